@@ -1,0 +1,92 @@
+//! The flags for reading and writing tables.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use serde_json::Value;
+use tindra::ml::param::{ParamMap, configure};
+use tindra::{DataFrame, Format, ReadOptions, Result, SaveMode, Session};
+
+use crate::terminal;
+
+/// Splits `name=value`.
+pub fn name_and_value(text: &str) -> Result<(String, String), String> {
+    text.split_once('=')
+        .map(|(name, value)| (name.into(), value.into()))
+        .ok_or_else(|| "expected a name, then `=`, then a value".into())
+}
+
+/// Parameters from flags. A value is JSON if it reads as a number, a boolean or a list, and otherwise text.
+pub fn to_params(flags: &[(String, String)]) -> ParamMap {
+    let value = |text: &str| match serde_json::from_str(text) {
+        Ok(Value::Null | Value::Object(_)) | Err(_) => text.into(),
+        Ok(value) => value,
+    };
+    flags.iter().map(|(name, text)| (name.clone(), value(text))).collect()
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Input")]
+pub struct Input {
+    /// The format of the input: csv, jsonl, parquet or edge-list [default: by suffix]
+    #[arg(long)]
+    pub format: Option<Format>,
+    /// How to read text: delimiter, header, skip_lines, null_values, decimal_comma, day_first, pad_short_rows, encoding
+    #[arg(long, value_name = "NAME=VALUE", value_parser = name_and_value)]
+    option: Vec<(String, String)>,
+}
+
+impl Input {
+    pub fn read(&self, session: &Session, path: &Path) -> Result<DataFrame> {
+        self.read_as(session, path, self.format)
+    }
+
+    pub fn read_as(&self, session: &Session, path: &Path, format: Option<Format>) -> Result<DataFrame> {
+        let reader = session.read().options(configure(ReadOptions::default(), &to_params(&self.option))?);
+        match format {
+            Some(format) => reader.format(format).load(path),
+            None => reader.load(path),
+        }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+pub struct Output {
+    /// Write all rows to this file instead of printing the first
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// The format of the output: csv, jsonl or parquet [default: by suffix]
+    #[arg(long, requires = "out", value_name = "FORMAT")]
+    out_format: Option<Format>,
+    /// What to do if the output exists: error, overwrite or ignore
+    #[arg(long, requires = "out", default_value = "error")]
+    mode: SaveMode,
+    /// The number of rows to print
+    #[arg(long, conflicts_with = "out", default_value_t = 20, value_name = "N")]
+    rows: usize,
+}
+
+impl Output {
+    /// Fails before the work rather than after it.
+    pub fn check(&self) -> Result<()> {
+        self.out.iter().try_for_each(|path| self.format(path).and_then(|_| self.mode.allows(path)).map(drop))
+    }
+
+    fn format(&self, path: &Path) -> Result<Format> {
+        let unknown = |_| {
+            tindra::Error::file(
+                path,
+                "the suffix does not tell the format; end it in .csv, .jsonl or .parquet, or pass --out-format",
+            )
+        };
+        self.out_format.map_or_else(|| Format::of_path(path).map_err(unknown), Ok)
+    }
+
+    pub fn write(&self, frame: &DataFrame) -> Result<()> {
+        match &self.out {
+            Some(path) => frame.write().format(self.format(path)?).mode(self.mode).save(path),
+            None => terminal::print(&frame.to_table(self.rows)?),
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! `fit`, `predict` and `evaluate`.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use serde_json::Value;
+use tindra::ml::param::{Param, ParamMap};
+use tindra::ml::{Task, format, names, registry};
+use tindra::prelude::*;
+use tindra::{ErrorKind, Phase};
+
+use crate::files::{Input, Output, name_and_value, to_params};
+use crate::terminal;
+
+pub fn load(session: &Session, path: &Path) -> Result<PipelineModel> {
+    session.timed(Phase::Read, || PipelineModel::load(path))
+}
+
+#[derive(Args)]
+pub struct Fit {
+    /// The pipeline, in TOML or JSON
+    spec: PathBuf,
+    /// The training rows: a file, folder or pattern
+    #[arg(long, value_name = "PATH")]
+    data: PathBuf,
+    /// The model file to write. It replaces an earlier model, but no other file
+    #[arg(long, value_name = "MODEL")]
+    out: PathBuf,
+    #[command(flatten)]
+    input: Input,
+}
+
+impl Fit {
+    pub fn run(self, session: &Session) -> Result<()> {
+        let pipeline = Pipeline::from_spec_file(&self.spec)?;
+        format::check_destination(&self.out)?;
+        let model = pipeline.fit(&self.input.read(session, &self.data)?)?;
+        session.timed(Phase::Write, || model.save(&self.out))?;
+        terminal::note(&format!("saved the model as {}", self.out.display()));
+        Ok(())
+    }
+}
+
+#[derive(Args)]
+pub struct Predict {
+    /// A model file
+    model: PathBuf,
+    /// The rows: a file, folder or pattern
+    #[arg(long, value_name = "PATH")]
+    data: PathBuf,
+    /// The columns to keep [default: those of the input, then those of the model]
+    #[arg(long, value_delimiter = ',', value_name = "A,B")]
+    select: Vec<String>,
+    #[command(flatten)]
+    input: Input,
+    #[command(flatten)]
+    output: Output,
+}
+
+impl Predict {
+    pub fn run(self, session: &Session) -> Result<()> {
+        self.output.check()?;
+        let predictions = load(session, &self.model)?.transform(&self.input.read(session, &self.data)?)?;
+        self.output.write(&if self.select.is_empty() { predictions } else { predictions.select(&self.select)? })
+    }
+}
+
+#[derive(Args)]
+pub struct Evaluate {
+    /// A model file
+    model: PathBuf,
+    /// The labelled rows: a file, folder or pattern
+    #[arg(long, value_name = "PATH")]
+    data: PathBuf,
+    /// The evaluator, such as RegressionEvaluator [default: the one that suits the model and the metric]
+    #[arg(long, value_name = "TYPE")]
+    evaluator: Option<String>,
+    /// The metric, such as accuracy [default: the evaluator's, or the usual few]
+    #[arg(long, value_name = "NAME")]
+    metric: Option<String>,
+    /// A parameter of the evaluator. Its columns default to the model's
+    #[arg(long, value_name = "NAME=VALUE", value_parser = name_and_value)]
+    param: Vec<(String, String)>,
+    /// Print a JSON object
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    input: Input,
+}
+
+/// The evaluators that suit a task, each with its usual metrics.
+fn suited_to(task: Task) -> &'static [(&'static str, &'static [&'static str])] {
+    match task {
+        Task::Regression => &[("RegressionEvaluator", &["rmse", "mae", "r2"])],
+        Task::Classification => &[
+            ("MulticlassClassificationEvaluator", &["accuracy", "f1", "weighted_precision", "weighted_recall"]),
+            ("BinaryClassificationEvaluator", &[]),
+        ],
+        Task::Clustering => &[("ClusteringEvaluator", &["silhouette"])],
+    }
+}
+
+impl Evaluate {
+    pub fn run(self, session: &Session) -> Result<()> {
+        let model = load(session, &self.model)?;
+        let predictor =
+            model.all_stages().into_iter().rev().find_map(|stage| Some((stage.as_model()?.task()?, stage.params())));
+        let evaluators = self.evaluators(predictor.as_ref())?;
+        let predictions = model.transform(&self.input.read(session, &self.data)?)?;
+        let mut scores = vec![];
+        for (name, evaluator) in &evaluators {
+            scores.push(match evaluator.evaluate(&predictions) {
+                Err(error) if error.kind() == ErrorKind::Undefined && !scores.is_empty() => {
+                    terminal::note(&format!("warning: {error}"));
+                    continue;
+                }
+                score => (name.as_str(), score?),
+            });
+        }
+        terminal::print(&match self.json {
+            true => format!("{}\n", scores.iter().map(|(name, score)| (*name, score.to_json())).collect::<Value>()),
+            false => scores.iter().map(|(name, score)| format!("{name}: {score}\n")).collect(),
+        })
+    }
+
+    /// Each metric to print, under the name that the user gave it.
+    fn evaluators(&self, predictor: Option<&(Task, ParamMap)>) -> Result<Vec<(String, std::sync::Arc<dyn Evaluator>)>> {
+        let given = to_params(&self.param);
+        let is_given = |name: &str| given.keys().any(|key| names::same(key, name));
+        let build = |type_name: &str, metric: Option<&str>| {
+            let known = registry::evaluator(type_name, &ParamMap::new())?;
+            // A model's weights are about its training; scoring is unweighted unless asked.
+            let is_column = |name: &String| {
+                name.ends_with("_col") && name != "weight_col" && known.has_param(name) && !is_given(name)
+            };
+            let mut params: ParamMap =
+                predictor.iter().flat_map(|(_, params)| params.clone()).filter(|(name, _)| is_column(name)).collect();
+            let is_cosine = predictor
+                .is_some_and(|(_, params)| params.get("distance_measure").is_some_and(|measure| measure == "cosine"));
+            if is_cosine && self.evaluator.is_none() && !is_given("distance_measure") {
+                params.insert("distance_measure".into(), "cosine".into());
+            }
+            params.extend(given.clone().into_iter().chain(metric.map(|metric| ("metric_name".into(), metric.into()))));
+            let evaluator = registry::evaluator(type_name, &params)?;
+            evaluator.check()?;
+            Ok::<_, Error>((metric.unwrap_or(evaluator.metric()).to_owned(), evaluator))
+        };
+        if let Some(type_name) = &self.evaluator {
+            return Ok(vec![build(type_name, self.metric.as_deref())?]);
+        }
+        let suited =
+            suited_to(predictor.ok_or_else(|| Error::parameter("the model predicts nothing; pass --evaluator"))?.0);
+        if self.metric.is_none() && !is_given("metric_name") {
+            return suited[0].1.iter().map(|metric| build(suited[0].0, Some(metric))).collect();
+        }
+        let mut tried = suited.iter().map(|(type_name, _)| build(type_name, self.metric.as_deref()));
+        let first = tried.next().expect("every task has an evaluator");
+        Ok(vec![first.or_else(|error| tried.find(Result::is_ok).unwrap_or(Err(error)))?])
+    }
+}

@@ -1,0 +1,93 @@
+//! What a session's frames share: threads, memory, clocks.
+
+mod budget;
+mod parallel;
+mod progress;
+mod stopwatch;
+
+use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, OnceLock};
+
+pub(crate) use budget::{Budget, Lease};
+use datafusion::execution::memory_pool::FairSpillPool;
+use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
+pub use progress::{Progress, ProgressEvent};
+pub use stopwatch::{Phase, Timings};
+use tindra_model::{Error, Result};
+use tokio::runtime::Runtime;
+
+use crate::pass::Backend;
+use crate::plan::EngineResult;
+
+/// The most threads that a session starts.
+const MAX_THREADS: usize = 4096;
+/// Planning recurses over expressions, and unoptimised builds have large frames.
+const STACK_BYTES: usize = 16 << 20;
+
+#[derive(Default)]
+pub(crate) struct Settings {
+    pub threads: Option<usize>,
+    pub memory_limit: Option<usize>,
+    pub backend: Backend,
+    pub observer: Option<progress::Observer>,
+}
+
+pub(crate) struct Engine {
+    pub pool: rayon::ThreadPool,
+    /// Started by the first plan that shuffles; all others run on `pool`.
+    runtime: OnceLock<std::io::Result<Runtime>>,
+    pub queries: Arc<RuntimeEnv>,
+    pub storage: Arc<Budget>,
+    pub backend: Backend,
+    pub stopwatch: stopwatch::Stopwatch,
+    pub partitions_read: AtomicU64,
+    observer: Option<progress::Observer>,
+}
+
+impl Engine {
+    pub fn new(settings: Settings) -> Result<Self> {
+        let threads = settings.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
+        if !(1..=MAX_THREADS).contains(&threads) {
+            return Err(Error::parameter(format!("threads must be from 1 to {MAX_THREADS}, not {threads}")));
+        }
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES);
+        let pool = pool.thread_name(|index| format!("tindra-{index}")).build().map_err(std::io::Error::other)?;
+        let limit = settings.memory_limit.unwrap_or_else(budget::default_limit);
+        // A fixed share for queries means that a full cache can never starve a sort or a join.
+        let for_queries = limit / 5 * 2;
+        Ok(Self {
+            pool,
+            runtime: OnceLock::new(),
+            queries: RuntimeEnvBuilder::new()
+                .with_memory_pool(Arc::new(FairSpillPool::new(for_queries)))
+                .build_arc()
+                .engine()?,
+            storage: Arc::new(Budget::new(limit - for_queries)),
+            backend: settings.backend,
+            stopwatch: stopwatch::Stopwatch::default(),
+            partitions_read: AtomicU64::new(0),
+            observer: settings.observer,
+        })
+    }
+
+    pub fn threads(&self) -> usize {
+        self.pool.current_num_threads()
+    }
+
+    pub fn runtime(&self) -> Result<&Runtime> {
+        let start = || {
+            let mut builder = tokio::runtime::Builder::new_multi_thread();
+            builder.worker_threads(self.threads()).thread_stack_size(STACK_BYTES).thread_name("tindra-query").build()
+        };
+        self.runtime.get_or_init(start).as_ref().map_err(|cause| std::io::Error::other(cause.to_string()).into())
+    }
+}
+
+impl Drop for Engine {
+    fn drop(&mut self) {
+        // Waiting for the runtime would panic inside the user's own.
+        if let Some(Ok(runtime)) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! Actions, which compute rows.
+
+use std::io::{ErrorKind, Write};
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch, StringArray};
+use arrow::datatypes::{DataType, Field, Schema};
+use arrow::util::display::{ArrayFormatter, FormatOptions};
+use arrow::util::pretty::pretty_format_batches;
+use tindra_model::{Error, Result, schema};
+
+use super::{Cell, DataFrame};
+use crate::expr::{Expr, count_rows};
+use crate::plan::conform;
+
+/// Rows that `show` prints.
+const SHOWN_ROWS: usize = 20;
+/// Characters of a cell that `show` prints.
+const SHOWN_CHARACTERS: usize = 48;
+
+impl DataFrame {
+    /// All rows.
+    pub fn collect(&self) -> Result<Vec<RecordBatch>> {
+        let parts = self.plan.engine.map_ordered(self.plan.parts()?, |part| part?.collect::<Result<Vec<_>>>())?;
+        Ok(parts.concat())
+    }
+
+    /// All values of one column, such as `values::<f64>("prediction")`. Ask for an `Option` if there may be nulls.
+    pub fn values<T: Cell>(&self, column: &str) -> Result<Vec<T>> {
+        let (wanted, schema) = (T::data_type(), self.schema());
+        let found = schema::find(&schema, column)?.data_type();
+        if wanted == DataType::Int64 && found.is_numeric() && !found.is_integer() {
+            return Err(Error::schema(format!("column {column:?} is {found}; ask for f64, or cast it first")));
+        }
+        let (wanted, mut values) = (Arc::new(Schema::new(vec![Field::new(column, wanted, true)])), vec![]);
+        for batch in self.select([column])?.collect()? {
+            let batch = conform(&wanted, batch.columns(), batch.num_rows())?;
+            for row in 0..batch.num_rows() {
+                let value = T::read(batch.column(0), row);
+                values.push(
+                    value.ok_or_else(|| Error::data(format!("column {column:?} has a null; ask for an Option")))?,
+                );
+            }
+        }
+        Ok(values)
+    }
+
+    /// The number of rows.
+    pub fn count(&self) -> Result<usize> {
+        if !self.plan.is_partitioned() {
+            return Ok(self.select([count_rows()])?.values::<i64>("count")?.iter().sum::<i64>() as usize);
+        }
+        Ok(self.select(Vec::<Expr>::new())?.collect()?.iter().map(RecordBatch::num_rows).sum())
+    }
+
+    /// Prints the first 20 rows.
+    pub fn show(&self) -> Result<()> {
+        print(&self.to_table(SHOWN_ROWS)?)
+    }
+
+    /// The first `rows` rows as a table, with long cells cut short.
+    pub fn to_table(&self, rows: usize) -> Result<String> {
+        let batches = self.limit(rows.saturating_add(1))?.collect()?;
+        let all = arrow::compute::concat_batches(&self.schema(), &batches)?;
+        let shown = all.slice(0, rows.min(all.num_rows()));
+        let as_text = |(name, column): (String, &ArrayRef)| {
+            let formatter = ArrayFormatter::try_new(column, &FormatOptions::new().with_null("null"))?;
+            let cells = (0..column.len()).map(|row| printable(&formatter.value(row).to_string()));
+            Ok((printable(&name), Arc::new(StringArray::from_iter_values(cells)) as ArrayRef))
+        };
+        let columns = self.columns().into_iter().zip(shown.columns()).map(as_text).collect::<Result<Vec<_>>>()?;
+        let table = if columns.is_empty() { vec![] } else { vec![RecordBatch::try_from_iter(columns)?] };
+        let note =
+            if all.num_rows() > rows { format!("only the first {rows} rows are shown\n") } else { String::new() };
+        Ok(format!("{}\n{note}", pretty_format_batches(&table)?))
+    }
+
+    /// The optimised plan, which shows the filters and the columns that are read. Reads nothing.
+    pub fn explain(&self) -> Result<String> {
+        self.plan.explain()
+    }
+}
+
+/// Control characters are escaped, so that a value cannot break the table or drive the terminal.
+fn printable(text: &str) -> String {
+    let mut characters = text.chars();
+    let escaped = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.to_string() };
+    let shown: String = characters.by_ref().take(SHOWN_CHARACTERS).map(escaped).collect();
+    if characters.next().is_some() { shown + "..." } else { shown }
+}
+
+/// A reader that has gone away, as `head` does, is no failure.
+fn print(text: &str) -> Result<()> {
+    match std::io::stdout().write_all(text.as_bytes()) {
+        Err(cause) if cause.kind() != ErrorKind::BrokenPipe => Err(cause.into()),
+        _ => Ok(()),
+    }
+}

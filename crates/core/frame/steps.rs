@@ -1,0 +1,64 @@
+//! Rust functions on columns, as stages use them.
+
+use arrow::datatypes::{DataType, Field};
+use datafusion::logical_expr::{self as df, LogicalPlan, Projection};
+use tindra_model::{Error, Result, Step, schema};
+
+use super::DataFrame;
+use super::columns::named;
+use crate::plan::{Plan, call};
+
+impl DataFrame {
+    /// Adds the column that `step` computes, or keeps the rows that it chooses. A column that no action
+    /// uses is never computed. `name` is what `explain` calls the step.
+    pub fn apply(&self, name: &str, step: Step) -> Result<Self> {
+        let mut inputs = step.inputs.iter().map(|input| self.scope().column(input)).collect::<Result<Vec<_>>>()?;
+        if inputs.is_empty() {
+            return Err(Error::parameter(format!("{name} must take at least one column")));
+        }
+        let Some(output) = step.output else {
+            let keep = call(name, Field::new("", DataType::Boolean, true), step.function, None, inputs);
+            return self.extend(|plan| plan.filter(keep));
+        };
+        schema::append(&self.schema(), [output.clone()])?;
+        let column = output.name().clone();
+        let Some((below, unassembled)) = self.unassembled(&step.inputs[0]).filter(|_| step.reads_vector) else {
+            return self.with_resolved_column(&column, call(name, output, step.function, step.as_struct, inputs));
+        };
+        inputs[0] = unassembled;
+        let added = named(&column, call(name, output, step.function, step.as_struct, inputs));
+        self.project(below.input.clone(), below.expr.iter().cloned().chain([added]).collect())
+    }
+
+    /// The named columns, which may repeat, under the names `0`, `1` and so on. A vector that an assembler
+    /// has just made comes as a struct of its positions, which spares the copy.
+    pub fn select_unassembled<S: AsRef<str>>(&self, columns: impl IntoIterator<Item = S>) -> Result<Self> {
+        let below = self.top_projection();
+        let column = |(position, name): (usize, S)| {
+            let (name, plain) = (name.as_ref(), self.scope().column(name.as_ref())?);
+            let value = self
+                .definition(name)
+                .map_or(plain, |value| Plan::without_assembly(value).unwrap_or_else(|| value.clone().unalias()));
+            Ok(value.alias(position.to_string()))
+        };
+        let columns = columns.into_iter().enumerate().map(column).collect::<Result<_>>()?;
+        self.project(below.map_or(&self.plan.logical, |below| &below.input).clone(), columns)
+    }
+
+    fn top_projection(&self) -> Option<&Projection> {
+        match &*self.plan.logical {
+            LogicalPlan::Projection(projection) => Some(projection),
+            _ => None,
+        }
+    }
+
+    /// How the projection on top computes a column.
+    fn definition(&self, name: &str) -> Option<&df::Expr> {
+        let below = self.top_projection()?;
+        Some(&below.expr[below.schema.fields().find(name)?.0])
+    }
+
+    fn unassembled(&self, name: &str) -> Option<(&Projection, df::Expr)> {
+        Some((self.top_projection()?, Plan::without_assembly(self.definition(name)?)?))
+    }
+}

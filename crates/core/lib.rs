@@ -1,0 +1,24 @@
+//! Tindra's dataset core: the [`Session`], the lazy [`DataFrame`], files, the cache and [passes](pass).
+
+pub mod expr;
+pub mod pass;
+
+mod engine;
+mod format;
+mod frame;
+mod plan;
+mod read;
+mod session;
+mod write;
+
+pub use engine::{Phase, Progress, ProgressEvent, Timings};
+pub use format::Format;
+pub use frame::{Cell, DataFrame, GroupedData, JoinType, StorageLevel, column};
+pub use read::{DataFrameReader, ReadOptions};
+pub use session::{Session, SessionBuilder};
+pub use write::{DataFrameWriter, SaveMode};
+
+/// Rows in a batch, wherever Tindra decides.
+pub(crate) const BATCH_ROWS: usize = 8192;
+/// Rows in a partition, wherever no file decides.
+pub(crate) const PARTITION_ROWS: usize = 16 * BATCH_ROWS;

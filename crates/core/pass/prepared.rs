@@ -1,0 +1,129 @@
+//! Partitions in the form that kernels read, under the memory budget.
+
+use std::sync::Arc;
+
+use tindra_model::Result;
+
+use super::{Partition, Prepare, Refine, Shuffle};
+use crate::engine::{Engine, Lease};
+use crate::{DataFrame, StorageLevel};
+
+type Rebuild<B> = Arc<dyn Fn(usize) -> Result<B> + Send + Sync>;
+
+pub(super) enum Slot<B> {
+    Resident { block: B, bytes: usize, _lease: Lease },
+    Dropped(Rebuild<B>),
+}
+
+impl<B> Slot<B> {
+    fn new(engine: &Engine, block: B, bytes: usize, rebuild: Option<&Rebuild<B>>) -> Self {
+        match (engine.storage.lease(bytes), rebuild) {
+            (None, Some(rebuild)) => Self::Dropped(rebuild.clone()),
+            (lease, _) => {
+                Self::Resident { block, bytes, _lease: lease.unwrap_or_else(|| engine.storage.insist(bytes)) }
+            }
+        }
+    }
+
+    pub fn with<R>(&self, index: usize, work: impl FnOnce(&B) -> Result<R>) -> Result<R> {
+        match self {
+            Self::Resident { block, .. } => work(block),
+            Self::Dropped(rebuild) => work(&rebuild(index)?),
+        }
+    }
+
+    fn into_block(self, index: usize) -> Result<B> {
+        match self {
+            Self::Resident { block, .. } => Ok(block),
+            Self::Dropped(rebuild) => rebuild(index),
+        }
+    }
+}
+
+/// One block for each partition. Its memory is freed when it is dropped.
+pub struct Prepared<B> {
+    pub(super) engine: Arc<Engine>,
+    pub(super) slots: Vec<Slot<B>>,
+    pub(super) partitions: Arc<[Partition]>,
+    /// `None` after a shuffle, whose blocks therefore all stay in memory.
+    rebuild: Option<Rebuild<B>>,
+}
+
+impl DataFrame {
+    /// Reads every partition and turns it into a block.
+    pub fn prepare<P: Prepare>(&self, layout: P) -> Result<Prepared<P::Block>> {
+        let frame = if self.plan.is_partitioned() {
+            self.clone()
+        } else {
+            self.stored(StorageLevel::MemoryAndDisk, !P::ANY_ORDER)
+        };
+        let (engine, (count, read)) = (frame.plan.engine.clone(), frame.plan.partitions()?);
+        let layout = engine.backend.carry(layout)?;
+        let build = Arc::new(move |index| {
+            let mut rows = 0;
+            let block = layout
+                .prepare(&mut read(index)?.inspect(|batch| rows += batch.as_ref().map_or(0, |batch| batch.num_rows())));
+            Ok((block?, rows))
+        });
+        let again = build.clone();
+        let rebuild: Rebuild<P::Block> = Arc::new(move |index| again(index).map(|(block, _)| block));
+        let progress = engine.progress("reading", count);
+        let built = engine.map_ordered(0..count, |index| {
+            let (block, rows) = build(index)?;
+            let bytes = P::bytes(&block);
+            progress.advance(1);
+            Ok((Slot::new(&engine, block, bytes, Some(&rebuild)), rows))
+        })?;
+        let (slots, rows): (Vec<_>, Vec<usize>) = built.into_iter().unzip();
+        Ok(Prepared { engine, slots, partitions: number(&rows), rebuild: Some(rebuild) })
+    }
+}
+
+fn number(rows: &[usize]) -> Arc<[Partition]> {
+    let partition = |next: &mut u64, (index, &rows): (usize, &usize)| {
+        Some(Partition { index, first_row: std::mem::replace(next, *next + rows as u64), rows })
+    };
+    rows.iter().enumerate().scan(0, partition).collect()
+}
+
+impl<B: Send + Sync + 'static> Prepared<B> {
+    /// The number of rows that the blocks were made from; 0 after a shuffle.
+    pub fn rows(&self) -> u64 {
+        self.partitions.last().map_or(0, |last| last.first_row + last.rows as u64)
+    }
+
+    /// Turns each block into another, freeing the old one as it goes.
+    pub fn refine<R: Refine<Input = B>>(self, layout: R) -> Result<Prepared<R::Block>> {
+        let Self { engine, slots, partitions, rebuild } = self;
+        let (layout, at) = (engine.backend.carry(layout)?, partitions.clone());
+        let refine = Arc::new(move |input, index: usize| layout.refine(input, at[index]));
+        let again = refine.clone();
+        let rebuild = rebuild.map(|input| Arc::new(move |index| again(input(index)?, index)) as Rebuild<R::Block>);
+        let slots = engine.map_ordered(slots.into_iter().enumerate(), |(index, slot)| {
+            let block = refine(slot.into_block(index)?, index)?;
+            let bytes = R::bytes(&block);
+            Ok(Slot::new(&engine, block, bytes, rebuild.as_ref()))
+        })?;
+        Ok(Prepared { engine, slots, partitions, rebuild })
+    }
+
+    /// Makes new blocks, each from a piece of every block. They stay in memory whatever the budget.
+    pub fn shuffle<S: Shuffle<Input = B>>(&self, layout: &S) -> Result<Prepared<S::Block>> {
+        let (engine, backend) = (&self.engine, self.engine.backend);
+        let mut inboxes: Vec<Vec<S::Piece>> = (0..layout.blocks()).map(|_| vec![]).collect();
+        engine.for_each_ordered(
+            self.slots.iter().enumerate(),
+            |(index, slot)| slot.with(index, |block| backend.with(layout, |layout| backend.carry(layout.split(block)))),
+            |pieces| {
+                inboxes.iter_mut().zip(pieces).for_each(|(inbox, piece)| inbox.push(piece));
+                Ok(())
+            },
+        )?;
+        let slots = engine.map_ordered(inboxes.into_iter().enumerate(), |(index, pieces)| {
+            let block = backend.with(layout, |layout| Ok(layout.join(index, pieces)))?;
+            let bytes = S::bytes(&block);
+            Ok(Slot::new(engine, block, bytes, None))
+        })?;
+        Ok(Prepared { engine: engine.clone(), partitions: number(&vec![0; slots.len()]), slots, rebuild: None })
+    }
+}

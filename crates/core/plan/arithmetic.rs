@@ -1,0 +1,105 @@
+//! Arithmetic with Spark's meaning, for expressions and for SQL alike: `/` gives a double, and division by
+//! zero and integer overflow are errors. DataFusion truncates and wraps.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, AsArray, Datum};
+use arrow::compute::kernels::numeric;
+use arrow::datatypes::{DataType, Float64Type};
+use datafusion::common::{DFSchema, Result as DfResult};
+use datafusion::logical_expr::binary::BinaryTypeCoercer;
+use datafusion::logical_expr::{
+    ColumnarValue, Expr, ExprSchemable, Operator, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
+    binary_expr, cast,
+};
+use tindra_model::Error;
+
+use super::external;
+
+/// `left operator right`.
+pub(crate) fn binary(left: Expr, operator: Operator, right: Expr, schema: &DFSchema) -> DfResult<Expr> {
+    use Operator::{Divide, Minus, Modulo, Multiply, Plus};
+    let (Plus | Minus | Multiply | Divide | Modulo, Ok(left_type), Ok(right_type)) =
+        (operator, left.get_type(schema), right.get_type(schema))
+    else {
+        return Ok(binary_expr(left, operator, right));
+    };
+    let plain = |data_type: &DataType| data_type.is_integer() || data_type.is_floating() || data_type.is_null();
+    let whole = left_type.is_integer() && right_type.is_integer();
+    let operands = match operator {
+        _ if !plain(&left_type) || !plain(&right_type) => None,
+        Divide => Some(DataType::Float64),
+        Modulo => (!whole).then_some(DataType::Float64),
+        _ if whole => Some(BinaryTypeCoercer::new(&left_type, &operator, &right_type).get_result_type()?),
+        _ => None,
+    };
+    let Some(operands) = operands else { return Ok(binary_expr(left, operator, right)) };
+    let inputs = vec![left.cast_to(&operands, schema)?, right.cast_to(&operands, schema)?];
+    let signature = Signature::any(2, Volatility::Immutable);
+    Ok(ScalarUDF::new_from_impl(Checked { operator, signature }).call(inputs))
+}
+
+/// Applies `sum` to `input` in a way that cannot wrap around.
+pub(crate) fn checked_sum(input: Expr, schema: &DFSchema, sum: impl FnOnce(Expr) -> Expr) -> Expr {
+    match input.get_type(schema) {
+        Ok(DataType::Int64) => cast(sum(cast(input, DataType::Decimal128(20, 0))), DataType::Int64),
+        _ => sum(input),
+    }
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Checked {
+    operator: Operator,
+    signature: Signature,
+}
+
+impl ScalarUDFImpl for Checked {
+    fn name(&self) -> &str {
+        match self.operator {
+            Operator::Plus => "add",
+            Operator::Minus => "subtract",
+            Operator::Multiply => "multiply",
+            Operator::Divide => "divide",
+            _ => "remainder",
+        }
+    }
+
+    fn signature(&self) -> &Signature {
+        &self.signature
+    }
+
+    fn return_type(&self, inputs: &[DataType]) -> DfResult<DataType> {
+        Ok(inputs[0].clone())
+    }
+
+    fn invoke_with_args(&self, call: ScalarFunctionArgs) -> DfResult<ColumnarValue> {
+        let datum = |input: &ColumnarValue| -> DfResult<Arc<dyn Datum>> {
+            Ok(match input {
+                ColumnarValue::Scalar(value) if call.number_rows > 1 => Arc::new(value.to_scalar()?),
+                _ => Arc::new(input.to_array(call.number_rows)?),
+            })
+        };
+        let (left, right) = (datum(&call.args[0])?, datum(&call.args[1])?);
+        let result = match self.operator {
+            Operator::Plus => numeric::add(&*left, &*right),
+            Operator::Minus => numeric::sub(&*left, &*right),
+            Operator::Multiply => numeric::mul(&*left, &*right),
+            Operator::Divide => numeric::div(&*left, &*right),
+            _ => numeric::rem(&*left, &*right),
+        };
+        let result = result.map_err(|cause| external(Error::data(format!("{cause}; cast to double first"))))?;
+        if let (Some(divisors), is_scalar) = (right.get().0.as_primitive_opt::<Float64Type>(), right.get().1)
+            && divisors.values().contains(&0.0)
+            && (0..result.len())
+                .any(|row| result.is_valid(row) && divisors.value(if is_scalar { 0 } else { row }) == 0.0)
+        {
+            return Err(external(Error::data("division by zero; use nullif(divisor, 0) to get null instead")));
+        }
+        match call.args.as_slice() {
+            [ColumnarValue::Scalar(_), ColumnarValue::Scalar(_)] if !result.is_empty() => {
+                datafusion::common::ScalarValue::try_from_array(&result, 0).map(ColumnarValue::Scalar)
+            }
+            _ => Ok(ColumnarValue::Array(result)),
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! Runs plans. One without a shuffle runs a partition at a time on the calling thread, so decoding and
+//! computing share a core and its cache. Any other runs on tokio and arrives as one stream.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::compute::BatchCoalescer;
+use arrow::datatypes::SchemaRef;
+use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::execution::{SessionStateBuilder, TaskContext};
+use datafusion::logical_expr::{LogicalPlan, TableScan};
+use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, execute_stream};
+use datafusion::prelude::SessionConfig;
+use futures::StreamExt;
+use tindra_model::{Error, ErrorKind, Result};
+
+use super::order::needs_one_lane;
+use super::scan::{Lanes, source_of};
+use super::{Batches, EngineResult, Plan, Reader, Source, all_nullable, conform};
+use crate::engine::Engine;
+use crate::{BATCH_ROWS, PARTITION_ROWS};
+
+/// Waits for a future that does its work when polled. Inside a tokio task, the task's budget must not pause it.
+pub(super) fn finish<F: Future>(future: F) -> F::Output {
+    pollster::block_on(tokio::task::coop::unconstrained(future))
+}
+
+/// The settings of every plan.
+pub(super) fn state_builder(engine: &Engine, mut config: SessionConfig) -> SessionStateBuilder {
+    let options = config.options_mut();
+    options.execution.enable_ansi_mode = true;
+    // Field metadata may differ between a logical and a physical plan.
+    options.execution.skip_physical_aggregate_schema_check = true;
+    options.optimizer.enable_round_robin_repartition = false;
+    // Our scans have no use for the filters that joins would send them.
+    options.optimizer.enable_dynamic_filter_pushdown = false;
+    options.optimizer.enable_join_dynamic_filter_pushdown = false;
+    options.optimizer.enable_aggregate_dynamic_filter_pushdown = false;
+    SessionStateBuilder::new().with_config(config.with_batch_size(BATCH_ROWS)).with_runtime_env(engine.queries.clone())
+}
+
+/// The parts of a plan's result, in order. A part's rows are computed as it is read.
+pub(crate) type Parts = Box<dyn Iterator<Item = Result<Batches>> + Send>;
+
+impl Plan {
+    pub fn schema(&self) -> SchemaRef {
+        all_nullable(self.logical.schema().as_arrow())
+    }
+
+    fn sources(&self) -> Result<Vec<(String, Arc<dyn Source>)>> {
+        let mut sources = vec![];
+        let named = |scan: &TableScan| Some((scan.table_name.table().to_owned(), source_of(scan)?));
+        self.logical
+            .apply_with_subqueries(|node| {
+                if let LogicalPlan::TableScan(scan) = node {
+                    sources.extend(named(scan));
+                }
+                Ok(TreeNodeRecursion::Continue)
+            })
+            .engine()?;
+        Ok(sources)
+    }
+
+    /// About how many rows go into the plan.
+    pub fn input_rows(&self) -> Option<usize> {
+        self.sources().ok()?.iter().map(|(_, source)| source.rows()).sum()
+    }
+
+    /// The optimised plan and its sources. Reads nothing.
+    pub fn explain(&self) -> Result<String> {
+        let optimised = state_builder(&self.engine, SessionConfig::new()).build().optimize(&self.logical).engine()?;
+        let sources = self.sources()?.into_iter().map(|(name, source)| format!("{name} is {}\n", source.describe()));
+        Ok(format!("{}\n{}", optimised.display_indent(), sources.collect::<String>()))
+    }
+
+    fn compile(&self, config: SessionConfig) -> Result<(Arc<dyn ExecutionPlan>, Arc<TaskContext>)> {
+        let mut state = state_builder(&self.engine, config).build();
+        state.mark_start_execution();
+        Ok((finish(state.create_physical_plan(&self.logical)).engine()?, state.task_ctx()))
+    }
+
+    /// The number of partitions and a reader of them. The plan must be partitioned.
+    pub fn partitions(&self) -> Result<(usize, Reader)> {
+        let (physical, context) = self.compile(SessionConfig::new().with_target_partitions(1))?;
+        let (count, schema) = (physical.output_partitioning().partition_count(), self.schema());
+        let read = move |partition| {
+            let (mut stream, schema) = (physical.execute(partition, context.clone()).engine()?, schema.clone());
+            let batches = std::iter::from_fn(move || finish(stream.next()).map(EngineResult::engine));
+            Ok(tidy(schema, batches))
+        };
+        Ok((count, Arc::new(read)))
+    }
+
+    /// The result of any plan.
+    pub fn parts(&self) -> Result<Parts> {
+        if self.is_partitioned() {
+            let (count, read) = self.partitions()?;
+            return Ok(Box::new((0..count).map(move |partition| read(partition))));
+        }
+        // Even batches, so that what is computed from them does not depend on how the rows arrived.
+        let (mut stream, mut even) = (self.stream()?.fuse(), BatchCoalescer::new(self.schema(), BATCH_ROWS));
+        let mut next_part = move || -> Result<Vec<RecordBatch>> {
+            let mut part = vec![];
+            while part.len() < PARTITION_ROWS / BATCH_ROWS {
+                if let Some(batch) = even.next_completed_batch() {
+                    part.push(batch);
+                } else if let Some(batch) = stream.next() {
+                    even.push_batch(batch?)?;
+                } else if even.is_empty() {
+                    break;
+                } else {
+                    even.finish_buffered_batch()?;
+                }
+            }
+            Ok(part)
+        };
+        Ok(Box::new(std::iter::from_fn(move || match next_part() {
+            Ok(part) if part.is_empty() => None,
+            part => Some(part.map(|part| Box::new(part.into_iter().map(Ok)) as Batches)),
+        })))
+    }
+
+    /// The result of a plan that shuffles. Dropping it cancels the work.
+    fn stream(&self) -> Result<Batches> {
+        let mut widest = 1;
+        for (_, source) in self.sources()? {
+            widest = widest.max(source.partitions()?);
+        }
+        let lanes = if needs_one_lane(&self.logical) { 1 } else { widest.min(self.engine.threads()) };
+        let config = SessionConfig::new().with_target_partitions(lanes).with_extension(Arc::new(Lanes(lanes)));
+        let (physical, context) = self.compile(config)?;
+        let (sender, mut receiver) = tokio::sync::mpsc::channel(2 * PARTITION_ROWS / BATCH_ROWS);
+        let mut task = Some(self.engine.runtime()?.spawn(async move {
+            let mut stream = execute_stream(physical, context)?;
+            while let Some(batch) = stream.next().await.transpose()?
+                && sender.send(batch).await.is_ok()
+            {}
+            Ok(())
+        }));
+        let engine = self.engine.clone();
+        let batches = std::iter::from_fn(move || {
+            // The runtime must outlive the task.
+            let _ = &engine;
+            if let Some(batch) = finish(receiver.recv()) {
+                return Some(Ok(batch));
+            }
+            match finish(task.take()?) {
+                Ok(outcome) => EngineResult::<()>::engine(outcome).err().map(Err),
+                Err(cause) => Some(Err(Error::new(ErrorKind::Query, format!("the query stopped: {cause}")))),
+            }
+        });
+        Ok(tidy(self.schema(), batches))
+    }
+}
+
+/// Drops empty batches and gives the others the frame's schema.
+fn tidy(schema: SchemaRef, batches: impl Iterator<Item = Result<RecordBatch>> + Send + 'static) -> Batches {
+    let batches = batches.filter(|batch| !matches!(batch, Ok(batch) if batch.num_rows() == 0));
+    Box::new(batches.map(move |batch| batch.and_then(|batch| conform(&schema, batch.columns(), batch.num_rows()))))
+}

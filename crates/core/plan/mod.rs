@@ -1,0 +1,65 @@
+//! Everything that touches DataFusion's planner and operators.
+
+mod cache;
+mod conform;
+mod execute;
+mod function;
+mod order;
+mod position;
+mod scan;
+mod source;
+
+pub(crate) mod arithmetic;
+pub(crate) mod sql;
+
+use std::sync::Arc;
+
+pub(crate) use cache::{CachedSource, bytes_of};
+pub(crate) use conform::{all_nullable, conform};
+use datafusion::error::DataFusionError;
+use datafusion::logical_expr::LogicalPlan;
+pub(crate) use function::call;
+pub(crate) use position::PositionedSource;
+pub(crate) use scan::scan;
+pub(crate) use source::{Batches, MemorySource, Reader, Source};
+use tindra_model::{Error, ErrorKind, Result};
+
+use crate::engine::Engine;
+
+/// A logical plan and the engine that runs it.
+#[derive(Clone)]
+pub(crate) struct Plan {
+    pub engine: Arc<Engine>,
+    pub logical: Arc<LogicalPlan>,
+}
+
+/// Carries one of our errors through DataFusion.
+pub(crate) fn external(error: Error) -> DataFusionError {
+    DataFusionError::External(Box::new(error))
+}
+
+pub(crate) trait EngineResult<T> {
+    /// Turns DataFusion's error into ours, recovering one that began as ours.
+    fn engine(self) -> Result<T>;
+}
+
+impl<T> EngineResult<T> for Result<T, DataFusionError> {
+    fn engine(self) -> Result<T> {
+        self.map_err(|error| {
+            let root = error.find_root();
+            if let DataFusionError::External(inner) = root
+                && let Some(ours) = inner.downcast_ref::<Error>()
+            {
+                return ours.clone();
+            }
+            let message = match root {
+                DataFusionError::ResourcesExhausted(cause) => {
+                    format!("the query needs more memory than it may use; raise the memory limit ({cause})")
+                }
+                DataFusionError::SQL(cause, _) => cause.to_string(),
+                _ => root.message().into_owned(),
+            };
+            Error::new(ErrorKind::Query, message)
+        })
+    }
+}

@@ -1,0 +1,170 @@
+//! Cuts a text file into chunks of whole records, each of which can be read again on its own.
+
+use std::fmt::Display;
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::path::Path;
+use std::sync::Arc;
+
+use encoding_rs::{Encoding, UTF_8};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use parking_lot::Mutex;
+use tindra_model::{Error, Result};
+
+use super::files::Snapshot;
+use crate::format::{Compression, suffixes};
+
+/// The size of a chunk, and so of a partition.
+const CHUNK_BYTES: usize = 8 << 20;
+/// The longest record.
+const MAX_RECORD_BYTES: usize = 128 << 20;
+
+/// UTF-8 text that can be read from any offset.
+pub(super) struct TextFile {
+    snapshot: Snapshot,
+    /// The text, in a nameless temporary file, if the file itself is compressed, in another encoding or a pipe.
+    decoded: Option<Mutex<File>>,
+    start: u64,
+    end: u64,
+}
+
+/// Whole records of a [`TextFile`].
+#[derive(Clone)]
+pub(super) struct Chunk {
+    pub file: Arc<TextFile>,
+    offset: u64,
+    length: usize,
+    first_line: usize,
+}
+
+impl TextFile {
+    pub fn open(path: &Path, encoding: Option<&str>) -> Result<Arc<Self>> {
+        let unknown =
+            |label| Error::parameter(format!("{label:?} is not an encoding; try \"windows-1252\" or \"utf-16le\""));
+        let encoding =
+            encoding.map(|label| Encoding::for_label(label.as_bytes()).ok_or_else(|| unknown(label))).transpose()?;
+        let (snapshot, mut file) = Snapshot::take(path)?;
+        let open = || {
+            let (metadata, mut head) = (file.metadata()?, vec![]);
+            (&mut file).take(3).read_to_end(&mut head)?;
+            let (marked, mark) = Encoding::for_bom(&head).unwrap_or((encoding.unwrap_or(UTF_8), 0));
+            let bytes = head.as_slice().chain(file);
+            let bytes: Box<dyn Read> = match suffixes(path).0 {
+                None if marked == UTF_8 && metadata.is_file() => {
+                    return Ok(Self { snapshot, decoded: None, start: mark as u64, end: metadata.len() });
+                }
+                None => Box::new(bytes),
+                Some(Compression::Gzip) => Box::new(flate2::read::MultiGzDecoder::new(bytes)),
+                Some(Compression::Zstd) => Box::new(zstd::Decoder::new(bytes)?),
+            };
+            let mut text =
+                DecodeReaderBytesBuilder::new().encoding(encoding).utf8_passthru(true).strip_bom(true).build(bytes);
+            let mut decoded = tempfile::tempfile()?;
+            let end = std::io::copy(&mut text, &mut std::io::BufWriter::with_capacity(1 << 20, &mut decoded))?;
+            Ok(Self { snapshot, decoded: Some(Mutex::new(decoded)), start: 0, end })
+        };
+        open().map(Arc::new).map_err(|cause: std::io::Error| Error::file(path, cause))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.snapshot.path
+    }
+
+    /// The number of chunks, roughly.
+    pub fn chunk_count(&self) -> usize {
+        self.end.div_ceil(CHUNK_BYTES as u64) as usize
+    }
+
+    fn read(&self, offset: u64, length: usize) -> Result<Vec<u8>> {
+        let length = length.min(usize::try_from(self.end - offset).unwrap_or(usize::MAX));
+        let mut bytes = Vec::with_capacity(length);
+        let mut read = |mut file: &File| {
+            file.seek(SeekFrom::Start(offset)).and_then(|_| file.take(length as u64).read_to_end(&mut bytes))
+        };
+        let outcome = match &self.decoded {
+            Some(decoded) => read(&decoded.lock()),
+            None => read(&self.snapshot.reopen()?),
+        };
+        match outcome {
+            Ok(count) if count == length => Ok(bytes),
+            Ok(_) => Err(Error::file(self.path(), "the file became shorter while it was read")),
+            Err(cause) => Err(Error::file(self.path(), cause)),
+        }
+    }
+
+    /// Up to `length` bytes from the start, and whether they are all.
+    pub fn head(&self, length: usize) -> Result<(Vec<u8>, bool)> {
+        Ok((self.read(self.start, length)?, self.end - self.start <= length as u64))
+    }
+
+    /// Each chunk after the first `skip` bytes, with its text. Lines end in `line_end`, and `last_end`
+    /// finds the end of the last whole record in some text.
+    pub fn chunks(
+        self: &Arc<Self>,
+        skip: usize,
+        line_end: u8,
+        last_end: impl Fn(&[u8]) -> Option<usize> + Send,
+    ) -> impl Iterator<Item = Result<(Chunk, Vec<u8>)>> + Send {
+        let mut next = Chunk { file: self.clone(), offset: self.start, length: skip, first_line: 1 };
+        let mut skipped = false;
+        std::iter::from_fn(move || {
+            let mut cut = || {
+                if !std::mem::replace(&mut skipped, true) {
+                    next.advance(&next.text()?, line_end);
+                }
+                let mut length = CHUNK_BYTES;
+                while next.offset < next.file.end {
+                    let mut text = next.file.read(next.offset, length)?;
+                    let is_last = next.offset + text.len() as u64 == next.file.end;
+                    if let Some(end) = if is_last { Some(text.len()) } else { last_end(&text) } {
+                        text.truncate(end);
+                        let chunk = Chunk { length: end, ..next.clone() };
+                        next.advance(&text, line_end);
+                        return Ok(Some((chunk, text)));
+                    }
+                    if length >= MAX_RECORD_BYTES {
+                        let limit = MAX_RECORD_BYTES >> 20;
+                        return Err(next.error(
+                            &[],
+                            0,
+                            format!("this record is longer than {limit} MB; is a quote left open?"),
+                        ));
+                    }
+                    length *= 2;
+                }
+                Ok(None)
+            };
+            let outcome = cut();
+            if outcome.is_err() {
+                next.offset = next.file.end;
+            }
+            outcome.transpose()
+        })
+    }
+}
+
+impl Chunk {
+    fn advance(&mut self, text: &[u8], line_end: u8) {
+        self.offset += text.len() as u64;
+        self.first_line += memchr::memchr_iter(line_end, text).count();
+    }
+
+    pub fn text(&self) -> Result<Vec<u8>> {
+        self.file.read(self.offset, self.length)
+    }
+
+    /// The line of the file on which `text[offset]` stands.
+    pub fn line(&self, text: &[u8], offset: usize) -> usize {
+        self.first_line + memchr::memchr_iter(b'\n', &text[..offset.min(text.len())]).count()
+    }
+
+    /// An error at `text[offset]`.
+    pub fn error(&self, text: &[u8], offset: usize, cause: impl Display) -> Error {
+        Error::data(format!("{}, line {}: {cause}", self.file.path().display(), self.line(text, offset)))
+    }
+
+    pub fn check_utf8(&self, text: &[u8]) -> Result<()> {
+        let cause = "this is not UTF-8 text; save it as UTF-8, or set the option encoding, for example to windows-1252";
+        std::str::from_utf8(text).map(drop).map_err(|error| self.error(text, error.valid_up_to(), cause))
+    }
+}

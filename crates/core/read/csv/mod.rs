@@ -1,0 +1,256 @@
+//! CSV files and edge lists.
+//!
+//! A column's type depends on all its cells, so opening parses every chunk, in parallel and each with its
+//! own guess. The guesses are then reconciled, and the few chunks that guessed wrong are parsed again.
+//! The batches are kept while memory is spare; otherwise a chunk is parsed whenever it is read.
+
+mod dates;
+mod dialect;
+mod parse;
+mod records;
+mod spelling;
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use arrow::array::{RecordBatch, RecordBatchOptions};
+use arrow::datatypes::{DataType, Field, Schema};
+use dialect::Dialect;
+use indexmap::IndexMap;
+use parse::{Evidence, Parsed, Parser, Reading};
+use spelling::{Spelling, Spellings};
+use tindra_model::schema::STRAY_VALUE;
+use tindra_model::{Error, Result};
+
+use super::ReadOptions;
+use super::chunks::{Chunk, TextFile};
+use super::files::{Contents, Split};
+use crate::Format;
+use crate::engine::{Engine, Lease};
+use crate::plan::{Batches, bytes_of};
+
+type Columns = IndexMap<String, Evidence>;
+
+/// A chunk that has been parsed.
+struct Surveyed {
+    file: usize,
+    chunk: Chunk,
+    dialect: Arc<Dialect>,
+    rows: usize,
+    evidence: Vec<Option<Evidence>>,
+    /// Each way in which a batch of a column was read.
+    readings: Vec<(usize, Reading)>,
+    kept: Option<(Vec<RecordBatch>, Lease)>,
+}
+
+struct Survey<'a> {
+    engine: &'a Engine,
+    options: &'a ReadOptions,
+}
+
+pub(super) fn open(
+    engine: &Engine,
+    paths: &[PathBuf],
+    format: Format,
+    options: &ReadOptions,
+    types: &[Field],
+) -> Result<Contents> {
+    let files = engine.map_ordered(paths.iter(), |path| {
+        let file = TextFile::open(path, options.encoding.as_deref())?;
+        Ok(Dialect::of(&file, format == Format::EdgeList, options)?.map(|dialect| (file, Arc::new(dialect))))
+    })?;
+    let mut columns = Columns::new();
+    for name in files.iter().flatten().flat_map(|(_, dialect)| &dialect.names) {
+        let given = types.iter().rfind(|field| field.name() == name).map(|field| field.data_type().clone());
+        columns.entry(name.clone()).or_insert_with(|| no_evidence(given, options));
+    }
+    if columns.is_empty() {
+        return Err(Error::file(&paths[0], "the file is empty; it needs at least a line of column names"));
+    }
+    let survey = Survey { engine, options };
+    let progress = engine.progress("reading", files.iter().flatten().map(|(file, _)| file.chunk_count()).sum());
+    let chunks = files.iter().enumerate().filter_map(|(index, file)| Some((index, file.as_ref()?))).flat_map(
+        |(index, (file, dialect))| {
+            let syntax = dialect.syntax;
+            file.chunks(dialect.data_start, syntax.line_end, move |text| syntax.last_end(text))
+                .map(move |chunk| (index, dialect, chunk))
+        },
+    );
+    let mut surveyed = engine.map_ordered(chunks, |(file, dialect, chunk)| {
+        let (chunk, text) = chunk?;
+        survey.parse(file, chunk, dialect.clone(), text, &columns).inspect(|_| progress.advance(1))
+    })?;
+    let semicolons = files.iter().flatten().all(|(_, dialect)| dialect.syntax.delimiter == b';');
+    loop {
+        surveyed.iter().for_each(|chunk| chunk.inform(&mut columns));
+        if surveyed.iter().all(|chunk| chunk.agrees_with(&columns)) && !settle_doubts(&mut columns, semicolons)? {
+            break;
+        }
+        surveyed = survey.revise(surveyed, &columns)?;
+    }
+    let fields = columns.iter().map(|(name, evidence)| field(name, evidence)).collect();
+    let (columns, options) = (Arc::new(columns), Arc::new(options.clone()));
+    Ok(Contents { fields, splits: surveyed.into_iter().map(|chunk| chunk.into_split(&columns, &options)).collect() })
+}
+
+fn no_evidence(given: Option<DataType>, options: &ReadOptions) -> Evidence {
+    use Spelling::*;
+    let allowed = |spelling| match spelling {
+        DecimalComma => options.decimal_comma != Some(false),
+        Number | Grouped => options.decimal_comma != Some(true),
+        DateDayFirst | TimeDayFirst => options.day_first != Some(false),
+        DateMonthFirst | TimeMonthFirst => options.day_first != Some(true),
+        _ => true,
+    };
+    // A type that no spelling has, such as a decimal, is cast from text.
+    let read_as = given.as_ref().map(|given| match given {
+        _ if given.is_integer() => Integer.data_type(),
+        _ if given.is_floating() => Number.data_type(),
+        DataType::Timestamp(_, None) => Time.data_type(),
+        DataType::Boolean | DataType::Date32 => given.clone(),
+        _ => Text.data_type(),
+    });
+    let fitting = Spellings::matching(|spelling| {
+        allowed(spelling) && read_as.as_ref().is_none_or(|wanted| *wanted == spelling.data_type())
+    });
+    Evidence { fitting, given, has_values: false, has_markers: false, stray: None, doubtful: None }
+}
+
+/// Decides the columns that two spellings still fit, or refuses to. Returns whether any must be read anew.
+fn settle_doubts(columns: &mut Columns, semicolons: bool) -> Result<bool> {
+    use Spelling::*;
+    let doubt = |evidence: &Evidence| {
+        let spelling = evidence.spelling()?;
+        Some((
+            spelling,
+            spelling.rival().filter(|&rival| evidence.fitting.contains(rival) && evidence.doubtful.is_some())?,
+        ))
+    };
+    // A file keeps to one convention, so its clear columns speak for the others.
+    let clear: Vec<Spelling> =
+        columns.values().filter(|evidence| doubt(evidence).is_none()).filter_map(Evidence::spelling).collect();
+    let shown = |spellings: &[Spelling]| spellings.iter().any(|spelling| clear.contains(spelling));
+    let mut changed = false;
+    for (name, evidence) in columns {
+        let Some((first, rival)) = doubt(evidence) else { continue };
+        let (commas, points) = (shown(&[DecimalComma]), shown(&[Number, Grouped]));
+        let (days, months) = (shown(&[DateDayFirst, TimeDayFirst]), shown(&[DateMonthFirst, TimeMonthFirst]));
+        let keep_first = match first {
+            Number if !commas || points => true,
+            Number if semicolons => false,
+            DecimalComma if commas != points => commas,
+            DecimalComma if semicolons && !points => true,
+            DateDayFirst | TimeDayFirst if days != months => days,
+            _ => {
+                let (choice, option) = match first {
+                    Number | DecimalComma => ("a decimal mark or a thousands separator", "decimal_comma"),
+                    _ => ("the day first or the month first", "day_first"),
+                };
+                let place = evidence.doubtful.as_deref().unwrap_or_default();
+                return Err(Error::data(format!(
+                    "{place} in column {name:?} may have {choice}; set the option {option} to true or false"
+                )));
+            }
+        };
+        evidence.fitting.remove(if keep_first { rival } else { first });
+        changed |= !keep_first;
+    }
+    Ok(changed)
+}
+
+fn field(name: &str, evidence: &Evidence) -> Field {
+    let field = Field::new(name, evidence.spelling().map_or(DataType::Null, Spelling::data_type), true);
+    field.with_metadata(evidence.stray.iter().map(|stray| (STRAY_VALUE.into(), stray.clone())).collect())
+}
+
+/// What is known of the columns of one file, for those that are `wanted`.
+fn evidence_for(dialect: &Dialect, columns: &Columns, wanted: impl Fn(&String) -> bool) -> Vec<Option<Evidence>> {
+    let decided = |mut evidence: Evidence| {
+        if evidence.spelling() == Some(Spelling::Text) {
+            evidence.fitting = Spellings::matching(|spelling| spelling == Spelling::Text);
+        }
+        evidence
+    };
+    dialect.names.iter().map(|name| wanted(name).then(|| decided(columns[name].clone()))).collect()
+}
+
+fn to_batches(names: &[&String], parsed: Vec<(usize, Vec<Parsed>)>) -> Result<Vec<RecordBatch>> {
+    let batch = |(rows, columns): (usize, Vec<Parsed>)| {
+        let fields =
+            names.iter().zip(&columns).map(|(name, column)| Field::new(*name, column.array.data_type().clone(), true));
+        let (schema, options) =
+            (Schema::new(fields.collect::<Vec<_>>()), RecordBatchOptions::new().with_row_count(Some(rows)));
+        Ok(RecordBatch::try_new_with_options(
+            schema.into(),
+            columns.into_iter().map(|column| column.array).collect(),
+            &options,
+        )?)
+    };
+    parsed.into_iter().map(batch).collect()
+}
+
+impl Survey<'_> {
+    fn parse(
+        &self,
+        file: usize,
+        chunk: Chunk,
+        dialect: Arc<Dialect>,
+        text: Vec<u8>,
+        columns: &Columns,
+    ) -> Result<Surveyed> {
+        let mut evidence = evidence_for(&dialect, columns, |_| true);
+        let parsed = Parser { chunk: &chunk, dialect: &dialect, options: self.options }.parse(text, &mut evidence)?;
+        let rows = parsed.iter().map(|(rows, _)| rows).sum();
+        let readings =
+            parsed.iter().flat_map(|(_, columns)| columns.iter().map(|column| column.spelling).enumerate()).collect();
+        let batches = to_batches(&dialect.names.iter().collect::<Vec<_>>(), parsed)?;
+        let kept = self.engine.storage.lease_spare(bytes_of(&batches)).map(|lease| (batches, lease));
+        Ok(Surveyed { file, chunk, dialect, rows, evidence, readings, kept })
+    }
+
+    fn revise(&self, surveyed: Vec<Surveyed>, columns: &Columns) -> Result<Vec<Surveyed>> {
+        if let Some((name, Evidence { given: Some(given), .. })) =
+            columns.iter().find(|(_, evidence)| evidence.fitting.first().is_none())
+        {
+            let cause = format!("column {name:?} spells its {given} values in more than one way; keep to one");
+            return Err(Error::file(surveyed[0].chunk.file.path(), cause));
+        }
+        self.engine.map_ordered(surveyed.into_iter(), |old| match old.agrees_with(columns) {
+            true => Ok(old),
+            false => self.parse(old.file, old.chunk.clone(), old.dialect, old.chunk.text()?, columns),
+        })
+    }
+}
+
+impl Surveyed {
+    fn inform(&self, columns: &mut Columns) {
+        self.dialect
+            .names
+            .iter()
+            .zip(self.evidence.iter().flatten())
+            .for_each(|(name, evidence)| columns[name].merge(evidence));
+    }
+
+    fn agrees_with(&self, columns: &Columns) -> bool {
+        self.readings.iter().all(|&(column, reading)| reading.serves(columns[&self.dialect.names[column]].spelling()))
+    }
+
+    fn into_split(self, columns: &Arc<Columns>, options: &Arc<ReadOptions>) -> Split {
+        let (Self { file, chunk, dialect, rows, kept, .. }, columns, options) =
+            (self, columns.clone(), options.clone());
+        let read = move |wanted: &Schema| {
+            let batches = if let Some((batches, _)) = &kept {
+                batches.clone()
+            } else {
+                let wanted: HashSet<&String> = wanted.fields().iter().map(|field| field.name()).collect();
+                let mut evidence = evidence_for(&dialect, &columns, |name| wanted.contains(name));
+                let parsed = Parser { chunk: &chunk, dialect: &dialect, options: &options }
+                    .parse(chunk.text()?, &mut evidence)?;
+                to_batches(&dialect.names.iter().filter(|name| wanted.contains(name)).collect::<Vec<_>>(), parsed)?
+            };
+            Ok(Box::new(batches.into_iter().map(Ok)) as Batches)
+        };
+        Split { file, rows, read: Box::new(read) }
+    }
+}

@@ -1,0 +1,282 @@
+//! JSON Lines. Opening scans every line for the shape of its values; reading decodes the wanted columns.
+
+use std::fmt;
+use std::io::Cursor;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Field, Schema};
+use arrow::json::ReaderBuilder;
+use indexmap::IndexMap;
+use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
+use tindra_model::Result;
+
+use super::ReadOptions;
+use super::chunks::{Chunk, TextFile};
+use super::files::{Contents, Split};
+use crate::BATCH_ROWS;
+use crate::engine::Engine;
+use crate::plan::Batches;
+
+/// The deepest nesting of lists and objects.
+const MAX_DEPTH: usize = 32;
+/// The most keys that the objects at one place may have between them.
+const MAX_KEYS: usize = 100_000;
+
+/// Kinds of single value, as bits.
+mod seen {
+    pub const BOOLEAN: u8 = 1;
+    pub const INTEGER: u8 = 2;
+    /// An integer that a double cannot hold.
+    pub const LONG_INTEGER: u8 = 4;
+    pub const FRACTION: u8 = 8;
+    /// `"NaN"`, `"Infinity"` or `"-Infinity"`.
+    pub const SPECIAL: u8 = 16;
+    pub const TEXT: u8 = 32;
+}
+
+/// The values seen at one place in the records.
+#[derive(Default)]
+enum Shape {
+    #[default]
+    Null,
+    Single(u8),
+    List(Box<Shape>),
+    Object(IndexMap<String, Shape>),
+}
+
+const CLASH: &str = "a key holds lists, objects or single values by turns; give it one of these throughout";
+
+impl Shape {
+    fn merge(&mut self, other: Self) -> Result<(), &'static str> {
+        match (self, other) {
+            (_, Self::Null) => {}
+            (this @ Self::Null, other) => *this = other,
+            (Self::Single(ours), Self::Single(theirs)) => *ours |= theirs,
+            (Self::List(ours), Self::List(theirs)) => ours.merge(*theirs)?,
+            (Self::Object(ours), Self::Object(theirs)) => {
+                theirs.into_iter().try_for_each(|(key, shape)| ours.entry(key).or_default().merge(shape))?;
+            }
+            _ => return Err(CLASH),
+        }
+        Ok(())
+    }
+
+    fn data_type(&self) -> DataType {
+        use seen::*;
+        let only = |kinds: u8, allowed: u8| kinds & !allowed == 0;
+        match *self {
+            Self::Null => DataType::Null,
+            Self::Single(BOOLEAN) => DataType::Boolean,
+            Self::Single(kinds) if only(kinds, INTEGER | LONG_INTEGER) => DataType::Int64,
+            Self::Single(kinds) if only(kinds, INTEGER | FRACTION | SPECIAL) => DataType::Float64,
+            Self::Single(_) => DataType::Utf8,
+            Self::List(ref item) => DataType::new_list(item.data_type(), true),
+            Self::Object(_) => DataType::Struct(self.fields().into()),
+        }
+    }
+
+    fn fields(&self) -> Vec<Field> {
+        let Self::Object(keys) = self else { return vec![] };
+        keys.iter().map(|(key, shape)| Field::new(key, shape.data_type(), true)).collect()
+    }
+}
+
+/// Widens a shape by one value.
+struct Widen<'a> {
+    shape: &'a mut Shape,
+    depth: usize,
+    line: &'a [u8],
+}
+
+impl Widen<'_> {
+    fn with<E: de::Error>(self, shape: Shape) -> Result<(), E> {
+        self.shape.merge(shape).map_err(E::custom)
+    }
+
+    fn enter<E: de::Error>(&mut self, empty: impl FnOnce() -> Shape) -> Result<(), E> {
+        if matches!(self.shape, Shape::Null) {
+            *self.shape = empty();
+        }
+        self.depth += 1;
+        if self.depth > MAX_DEPTH {
+            Err(E::custom(format!("values are nested more than {MAX_DEPTH} deep")))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for Widen<'_> {
+    type Value = ();
+
+    fn deserialize<D: de::Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Widen<'_> {
+    type Value = ();
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("a JSON value")
+    }
+
+    fn visit_unit<E: de::Error>(self) -> Result<(), E> {
+        Ok(())
+    }
+
+    fn visit_bool<E: de::Error>(self, _: bool) -> Result<(), E> {
+        self.with(Shape::Single(seen::BOOLEAN))
+    }
+
+    fn visit_i64<E: de::Error>(self, value: i64) -> Result<(), E> {
+        self.with(Shape::Single(if value.unsigned_abs() > 1 << 53 { seen::LONG_INTEGER } else { seen::INTEGER }))
+    }
+
+    fn visit_u64<E: de::Error>(self, value: u64) -> Result<(), E> {
+        match i64::try_from(value) {
+            Ok(value) => self.visit_i64(value),
+            Err(_) => self.with(Shape::Single(seen::TEXT)),
+        }
+    }
+
+    fn visit_f64<E: de::Error>(self, value: f64) -> Result<(), E> {
+        // An integer beyond 64 bits arrives as a double. It must stay text to keep its digits.
+        let spells_it =
+            |word: &[u8]| word.iter().all(u8::is_ascii_digit) && fast_float2::parse(word) == Ok(value.abs());
+        let mut words = self.line.split(|&byte| !byte.is_ascii_alphanumeric() && byte != b'.');
+        let is_integer = value.abs() >= i64::MAX as f64 && words.any(spells_it);
+        self.with(Shape::Single(if is_integer { seen::TEXT } else { seen::FRACTION }))
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<(), E> {
+        self.with(Shape::Single(if matches!(text, "NaN" | "Infinity" | "-Infinity") {
+            seen::SPECIAL
+        } else {
+            seen::TEXT
+        }))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<(), A::Error> {
+        self.enter(|| Shape::List(Box::default()))?;
+        let Shape::List(shape) = self.shape else { return Err(de::Error::custom(CLASH)) };
+        while items.next_element_seed(Widen { shape, depth: self.depth, line: self.line })?.is_some() {}
+        Ok(())
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut entries: A) -> Result<(), A::Error> {
+        self.enter(|| Shape::Object(IndexMap::new()))?;
+        let Shape::Object(keys) = self.shape else { return Err(de::Error::custom(CLASH)) };
+        let mut expected = 0;
+        while let Some(index) = entries.next_key_seed(FindKey { keys, expected })? {
+            entries.next_value_seed(Widen { shape: &mut keys[index], depth: self.depth, line: self.line })?;
+            expected = index + 1;
+        }
+        Ok(())
+    }
+}
+
+/// Finds or adds a key. Records usually repeat one order of keys, which spares the hash.
+struct FindKey<'a> {
+    keys: &'a mut IndexMap<String, Shape>,
+    expected: usize,
+}
+
+impl<'de> DeserializeSeed<'de> for FindKey<'_> {
+    type Value = usize;
+
+    fn deserialize<D: de::Deserializer<'de>>(self, deserializer: D) -> Result<usize, D::Error> {
+        deserializer.deserialize_str(self)
+    }
+}
+
+impl Visitor<'_> for FindKey<'_> {
+    type Value = usize;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("a key")
+    }
+
+    fn visit_str<E: de::Error>(self, key: &str) -> Result<usize, E> {
+        let guess = self.keys.get_index(self.expected).filter(|(known, _)| *known == key).map(|_| self.expected);
+        match guess.or_else(|| self.keys.get_index_of(key)) {
+            Some(index) => Ok(index),
+            None if self.keys.len() < MAX_KEYS => Ok(self.keys.insert_full(key.into(), Shape::Null).0),
+            None => Err(E::custom(format!("the objects have more than {MAX_KEYS} different keys"))),
+        }
+    }
+}
+
+/// The shape of a chunk's records, and their number.
+fn survey(chunk: &Chunk, text: &[u8], types: &[Field]) -> Result<(Shape, usize)> {
+    chunk.check_utf8(text)?;
+    let (mut shape, mut rows, mut start) = (Shape::Null, 0, 0);
+    for end in memchr::memchr_iter(b'\n', text).chain([text.len()]) {
+        let (offset, line) = (start, text[start..end].trim_ascii());
+        start = end + 1;
+        if line.is_empty() {
+            continue;
+        }
+        let refuse = |cause: &str| chunk.error(text, offset, cause);
+        if line[0] != b'{' {
+            return Err(refuse("each line must be one JSON object; convert an array with `jq -c '.[]'`"));
+        }
+        let mut parser = serde_json::Deserializer::from_slice(line);
+        let parsed = Widen { shape: &mut shape, depth: 0, line }.deserialize(&mut parser).and_then(|()| parser.end());
+        parsed.map_err(|cause| match cause.is_eof() {
+            true => refuse("the object does not end on its line; each line must be one whole JSON object"),
+            false => refuse(&cause.to_string().replace(" at line 1 column ", " at character ")),
+        })?;
+        // Decoding would cut a fraction short without a word.
+        for field in types.iter().filter(|field| field.data_type().is_integer()) {
+            if let Shape::Object(keys) = &shape
+                && matches!(keys.get(field.name()), Some(Shape::Single(kinds)) if kinds & seen::FRACTION != 0)
+            {
+                let (name, record) =
+                    (field.name(), serde_json::from_slice::<serde_json::Value>(line).unwrap_or_default());
+                return Err(refuse(&format!(
+                    "column {name:?} has {}, which is not an integer; give it another type",
+                    record[name]
+                )));
+            }
+        }
+        rows += 1;
+    }
+    Ok((shape, rows))
+}
+
+pub(super) fn open(engine: &Engine, paths: &[PathBuf], options: &ReadOptions, types: &[Field]) -> Result<Contents> {
+    let files = engine.map_ordered(paths.iter(), |path| TextFile::open(path, options.encoding.as_deref()))?;
+    let progress = engine.progress("reading", files.iter().map(|file| file.chunk_count()).sum());
+    let chunks = files.iter().enumerate().flat_map(|(index, file)| {
+        file.chunks(0, b'\n', |text| memchr::memrchr(b'\n', text).map(|end| end + 1)).map(move |chunk| (index, chunk))
+    });
+    let (mut whole, mut splits) = (Shape::Null, vec![]);
+    engine.for_each_ordered(
+        chunks,
+        |(file, chunk)| chunk.and_then(|(chunk, text)| Ok((file, survey(&chunk, &text, types)?, chunk))),
+        |(file, (shape, rows), chunk)| {
+            whole.merge(shape).map_err(|cause| chunk.error(&[], 0, format!("from here on, {cause}")))?;
+            splits.push(Split { file, rows, read: Box::new(move |wanted| decode(&chunk, wanted)) });
+            progress.advance(1);
+            Ok(())
+        },
+    )?;
+    Ok(Contents { fields: whole.fields(), splits })
+}
+
+fn decode(chunk: &Chunk, wanted: &Schema) -> Result<Batches> {
+    // The decoder needs a column to count rows by.
+    let schema = if wanted.fields().is_empty() {
+        Schema::new(vec![Field::new("\0", DataType::Null, true)])
+    } else {
+        wanted.clone()
+    };
+    let builder = ReaderBuilder::new(Arc::new(schema)).with_batch_size(BATCH_ROWS).with_coerce_primitive(true);
+    let path = chunk.file.path().to_owned();
+    let batches = builder.build(Cursor::new(chunk.text()?))?;
+    Ok(Box::new(
+        batches.map(move |batch| batch.map_err(|cause| tindra_model::Error::from(cause).context(path.display()))),
+    ))
+}

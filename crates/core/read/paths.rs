@@ -1,0 +1,85 @@
+//! From what the user typed to a list of files.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use tindra_model::{Error, Result};
+
+use crate::Format;
+
+/// The deepest folder that is searched, which also ends a loop of links.
+const MAX_DEPTH: usize = 32;
+
+/// The files that `path` stands for, in the order of their names; at least one.
+pub(super) fn expand(path: &Path, format: Option<Format>) -> Result<Vec<PathBuf>> {
+    let (mut files, pattern) = (vec![], path.to_string_lossy());
+    match fs::metadata(path) {
+        Ok(found) if !found.is_dir() => return Ok(vec![path.into()]),
+        Ok(_) => walk(path, 0, &mut files)?,
+        Err(_) if pattern.contains(['*', '?', '[']) => {
+            for found in glob::glob(&pattern).map_err(|cause| Error::file(path, cause))? {
+                visit(found.map_err(|cause| Error::file(path, cause))?, 0, &mut files)?;
+            }
+        }
+        Err(cause) => return Err(Error::file(path, cause)),
+    }
+    // A folder of data may also hold a README, or data of other kinds when a format is asked for.
+    let wanted = |file: &PathBuf| Format::of_path(file).is_ok_and(|found| format.is_none_or(|format| format == found));
+    if path.is_dir() && files.iter().any(wanted) {
+        for file in files.extract_if(.., |file| !wanted(file)) {
+            tracing::warn!("{} is not read, because its suffix is not that of the other files", file.display());
+        }
+    }
+    if files.is_empty() {
+        return Err(Error::file(path, "there is no file to read here"));
+    }
+    Ok(files)
+}
+
+/// Skips what Spark and editors leave beside data, such as `_SUCCESS`.
+fn visit(path: PathBuf, depth: usize, files: &mut Vec<PathBuf>) -> Result<()> {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    if name.starts_with('.') || name.starts_with('_') && !name.contains('=') {
+        return Ok(());
+    }
+    if path.is_dir() {
+        return walk(&path, depth + 1, files);
+    }
+    files.push(path);
+    Ok(())
+}
+
+fn walk(folder: &Path, depth: usize, files: &mut Vec<PathBuf>) -> Result<()> {
+    if depth > MAX_DEPTH {
+        return Err(Error::file(folder, format!("folders are nested more than {MAX_DEPTH} deep")));
+    }
+    if folder.join("_delta_log").exists() {
+        return Err(Error::file(
+            folder,
+            "this is a Delta table, whose files cannot be read without its log; export it to Parquet",
+        ));
+    }
+    let entries = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut entries: Vec<PathBuf> = entries.map_err(|cause| Error::file(folder, cause))?;
+    entries.sort();
+    entries.into_iter().try_for_each(|entry| visit(entry, depth, files))
+}
+
+/// The format that all the files' suffixes stand for.
+pub(super) fn common_format(files: &[PathBuf]) -> Result<Format> {
+    let format = Format::of_path(&files[0])?;
+    match files.iter().find(|file| Format::of_path(file).ok() != Some(format)) {
+        Some(other) => {
+            Err(Error::file(other, format!("this is not {}, as {} is; set format", format.name(), files[0].display())))
+        }
+        None => Ok(format),
+    }
+}
+
+/// The `key=value` folders between `root` and `file`. Hive's marker for null gives `None`.
+pub(super) fn partition_values(root: &Path, file: &Path) -> Vec<(String, Option<String>)> {
+    let folders = file.parent().and_then(|parent| parent.strip_prefix(root).ok()).into_iter().flat_map(Path::iter);
+    let decode = |text: &str| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
+    let pairs = folders.filter_map(|folder| folder.to_str()?.split_once('='));
+    pairs.map(|(key, value)| (decode(key), (value != "__HIVE_DEFAULT_PARTITION__").then(|| decode(value)))).collect()
+}

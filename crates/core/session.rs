@@ -1,0 +1,164 @@
+//! The entry point: threads, memory and temporary views.
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use arrow::array::{ArrayRef, RecordBatch};
+use arrow::datatypes::SchemaRef;
+use datafusion::logical_expr::LogicalPlan;
+use indexmap::IndexMap;
+use parking_lot::Mutex;
+use tindra_model::{Error, Result};
+
+use crate::engine::{Engine, Phase, Progress, ProgressEvent, Settings, Timings};
+use crate::pass::Backend;
+use crate::plan::{self, MemorySource};
+use crate::{BATCH_ROWS, DataFrame, PARTITION_ROWS};
+
+/// Owns the threads and the memory budget that frames, fits and graphs share. Cloning is cheap.
+///
+/// Actions block, and may be called from any thread, also inside a tokio runtime.
+#[derive(Clone)]
+pub struct Session {
+    pub(crate) engine: Arc<Engine>,
+    /// Apart from the engine, because a view's plan holds the engine.
+    pub(crate) views: Arc<Mutex<IndexMap<String, LogicalPlan>>>,
+}
+
+/// Configures a [`Session`]. No setting changes the result of a fit or of a graph algorithm.
+#[derive(Default)]
+#[must_use]
+pub struct SessionBuilder(Settings);
+
+impl SessionBuilder {
+    /// The number of threads. The default is the number of cores.
+    pub fn threads(mut self, threads: usize) -> Self {
+        self.0.threads = Some(threads);
+        self
+    }
+
+    /// The bytes that queries, cached partitions and prepared data may hold together.
+    /// The default is three quarters of the memory of the machine or of its cgroup.
+    pub fn memory_limit(mut self, bytes: usize) -> Self {
+        self.0.memory_limit = Some(bytes);
+        self
+    }
+
+    /// How passes run.
+    pub fn backend(mut self, backend: Backend) -> Self {
+        self.0.backend = backend;
+        self
+    }
+
+    /// Calls `observer`, from any thread, as long jobs advance.
+    pub fn on_progress(mut self, observer: impl Fn(ProgressEvent) + Send + Sync + 'static) -> Self {
+        self.0.observer = Some(Arc::new(observer));
+        self
+    }
+
+    /// Starts the session.
+    pub fn build(self) -> Result<Session> {
+        Ok(Session { engine: Arc::new(Engine::new(self.0)?), views: Arc::default() })
+    }
+}
+
+impl Session {
+    /// A session on all cores of this machine.
+    ///
+    /// # Panics
+    /// If the system cannot start threads. [`Session::builder`] returns an error instead.
+    pub fn local() -> Self {
+        Self::builder().build().expect("cannot start a session")
+    }
+
+    /// A session with other settings.
+    pub fn builder() -> SessionBuilder {
+        SessionBuilder::default()
+    }
+
+    /// The number of threads.
+    pub fn threads(&self) -> usize {
+        self.engine.threads()
+    }
+
+    /// A frame of named columns of one length; see [`column`](crate::column).
+    pub fn from_columns<S: AsRef<str>>(&self, columns: impl IntoIterator<Item = (S, ArrayRef)>) -> Result<DataFrame> {
+        let batch = RecordBatch::try_from_iter(columns)?;
+        self.from_batches(batch.schema(), [batch])
+    }
+
+    /// A frame of Arrow batches, which are not copied.
+    pub fn from_batches(&self, schema: SchemaRef, batches: impl IntoIterator<Item = RecordBatch>) -> Result<DataFrame> {
+        let (mut partitions, mut rows) = (vec![], PARTITION_ROWS);
+        for batch in batches.into_iter().flat_map(slices) {
+            if rows >= PARTITION_ROWS {
+                partitions.push(vec![]);
+                rows = 0;
+            }
+            rows += batch.num_rows();
+            partitions.last_mut().into_iter().for_each(|last: &mut Vec<_>| last.push(batch.clone()));
+        }
+        self.from_partitions(schema, partitions)
+    }
+
+    /// A frame with the given batches in each partition.
+    pub fn from_partitions(&self, schema: SchemaRef, partitions: Vec<Vec<RecordBatch>>) -> Result<DataFrame> {
+        let columns = |schema: &SchemaRef| -> Vec<_> {
+            schema.fields().iter().map(|field| format!("{} {}", field.name(), field.data_type())).collect()
+        };
+        if let Some(other) = partitions
+            .iter()
+            .flatten()
+            .find(|batch| *batch.schema_ref() != schema && columns(batch.schema_ref()) != columns(&schema))
+        {
+            let (found, expected) = (columns(other.schema_ref()).join(", "), columns(&schema).join(", "));
+            return Err(Error::schema(format!("a batch has the columns ({found}), but the schema says ({expected})")));
+        }
+        let partitions = partitions.into_iter().map(|batches| batches.into_iter().flat_map(slices).collect()).collect();
+        DataFrame::scan(self, Arc::new(MemorySource::new(schema, partitions)))
+    }
+
+    /// Plans a query over the views that [`DataFrame::create_view`] has named.
+    pub fn sql(&self, query: &str) -> Result<DataFrame> {
+        let views = self.views.lock().clone();
+        DataFrame::new(self, plan::sql::query(&self.engine, &views, query)?)
+    }
+
+    /// How many partitions of files and of in-memory frames have been read. Cache hits do not count.
+    pub fn partitions_read(&self) -> u64 {
+        self.engine.partitions_read.load(Ordering::Relaxed)
+    }
+
+    /// The wall time so far in each phase.
+    pub fn timings(&self) -> Timings {
+        self.engine.stopwatch.timings()
+    }
+
+    /// Runs `work` and counts its wall time as `phase`, apart from what it counts as other phases.
+    pub fn timed<R>(&self, phase: Phase, work: impl FnOnce() -> R) -> R {
+        self.engine.stopwatch.wall(phase, work)
+    }
+
+    /// Reports a job of about `total` steps until the returned value is dropped.
+    pub fn progress(&self, label: &'static str, total: usize) -> Progress {
+        self.engine.progress(label, total)
+    }
+
+    /// Runs `work` on the session's threads, so that rayon calls inside it use them.
+    pub fn install<R: Send>(&self, work: impl FnOnce() -> R + Send) -> R {
+        self.engine.pool.install(work)
+    }
+}
+
+impl fmt::Debug for Session {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.debug_struct("Session").field("threads", &self.threads()).finish_non_exhaustive()
+    }
+}
+
+fn slices(batch: RecordBatch) -> impl Iterator<Item = RecordBatch> {
+    (0..batch.num_rows())
+        .step_by(BATCH_ROWS)
+        .map(move |start| batch.slice(start, BATCH_ROWS.min(batch.num_rows() - start)))
+}

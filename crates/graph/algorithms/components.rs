@@ -1,0 +1,53 @@
+//! Connected components in one pass over the edge list, with no adjacency lists built.
+
+use arrow::array::UInt32Array;
+use arrow::compute::take;
+use serde::{Deserialize, Serialize};
+use tindra_core::DataFrame;
+use tindra_core::pass::{Partition, Pass, Reduce};
+use tindra_kernels::graph::{Components, EdgeList};
+use tindra_model::Result;
+
+use crate::Graph;
+
+const OUTPUT: &str = "component";
+
+impl Graph {
+    /// Adds `component`: the smallest id among the vertices that edges in either direction connect to each vertex.
+    pub fn connected_components(&self) -> Result<DataFrame> {
+        self.check_outputs([OUTPUT])?;
+        let graph = self.indexed(None)?;
+        let smallest = graph.edges.run(&Connect { vertices: graph.vertices.count() })?.into_labels();
+        let labels = take(graph.vertices.ids(), &UInt32Array::from(smallest), None)?;
+        graph.vertices.with_results(self.session(), [(OUTPUT.into(), labels)])
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Connect {
+    vertices: usize,
+}
+
+impl Reduce for Connect {
+    type Output = Components;
+
+    fn zero(&self) -> Components {
+        Components::new(self.vertices)
+    }
+
+    fn merge(&self, components: &mut Components, later: Components) -> Result<()> {
+        components.merge(&later);
+        Ok(())
+    }
+}
+
+impl Pass for Connect {
+    type Block = EdgeList;
+    type Scratch = ();
+    const ANY_ORDER: bool = true;
+
+    fn add(&self, components: &mut Components, edges: &EdgeList, _: Partition, _: &mut ()) -> Result<()> {
+        components.add(edges);
+        Ok(())
+    }
+}

@@ -1,0 +1,60 @@
+//! The vertices that a round of a traversal starts from, by block, so that a round costs only what it visits.
+
+use serde::{Deserialize, Serialize};
+use tindra_kernels::graph::Ranges;
+
+use crate::build::Indexed;
+
+/// Edges that one thread visits sooner than others would wake to help.
+const LIGHT_EDGES: usize = 2048;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Frontier {
+    ranges: Ranges,
+    by_block: Vec<Vec<u32>>,
+    /// The blocks that have vertices.
+    blocks: Vec<usize>,
+    mean_degree: usize,
+    size: usize,
+}
+
+impl Frontier {
+    pub fn new(graph: &Indexed) -> Self {
+        let ranges = graph.ranges();
+        let mean_degree = 1 + graph.edges.rows() as usize / ranges.vertices().max(1);
+        Self { ranges, by_block: vec![vec![]; ranges.blocks()], blocks: vec![], mean_degree, size: 0 }
+    }
+
+    /// Replaces the vertices, and returns whether there are any.
+    #[inline]
+    pub fn refill(&mut self, vertices: impl IntoIterator<Item = u32>) -> bool {
+        self.blocks.drain(..).for_each(|block| self.by_block[block].clear());
+        self.size = 0;
+        for vertex in vertices {
+            let block = self.ranges.block_of(vertex);
+            if self.by_block[block].is_empty() {
+                self.blocks.push(block);
+            }
+            self.by_block[block].push(vertex);
+            self.size += 1;
+        }
+        self.blocks.sort_unstable();
+        self.size > 0
+    }
+
+    pub fn blocks(&self) -> &[usize] {
+        &self.blocks
+    }
+
+    pub fn of_block(&self, block: usize) -> &[u32] {
+        &self.by_block[block]
+    }
+
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    pub fn is_light(&self) -> bool {
+        self.size * self.mean_degree < LIGHT_EDGES
+    }
+}

@@ -1,0 +1,169 @@
+//! Reads each partition of edges into 32-bit codes: the ids themselves if they fit, or else positions in a
+//! dictionary of the partition's own.
+
+use std::marker::PhantomData;
+
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch};
+use arrow::buffer::NullBuffer;
+use arrow::compute::filter_record_batch;
+use arrow::datatypes::Int64Type;
+use arrow::util::display::{ArrayFormatter, FormatOptions};
+use foldhash::fast::RandomState;
+use indexmap::IndexSet;
+use serde::{Deserialize, Serialize};
+use tindra_core::pass::{Layout, Partition, Pass, Prepare, Prepared, Reduce};
+use tindra_kernels::columns::{extent, first_non_finite};
+use tindra_kernels::graph::{EdgeList, narrow_into};
+use tindra_model::vector::numbers;
+use tindra_model::{Error, Result};
+
+use crate::id::Id;
+use crate::{Graph, MissingVertices};
+
+/// A partition of edges.
+#[derive(Default)]
+pub(super) struct Coded {
+    pub edges: EdgeList,
+    /// The id of each code, unless the codes are the ids.
+    pub dictionary: Option<ArrayRef>,
+    summary: Summary,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Summary {
+    /// The largest id, read as unsigned; the most possible for text.
+    pub largest: u64,
+    pub edges: u64,
+    /// Edges with a null end, which are left out, and the first of them.
+    nulls: usize,
+    null_example: Option<String>,
+}
+
+impl Coded {
+    pub fn bytes(&self) -> usize {
+        self.edges.bytes() + self.dictionary.as_ref().map_or(0, |ids| ids.get_buffer_memory_size())
+    }
+
+    /// Codes the ends, which are columns of type `I`, by a dictionary.
+    pub fn encode<I: Id>(&mut self, ends: &[[ArrayRef; 2]]) {
+        let (mut seen, EdgeList { src, dst, .. }) = (IndexSet::<&I::Key, RandomState>::default(), &mut self.edges);
+        for (side, codes) in [src, dst].into_iter().enumerate() {
+            codes.clear();
+            ends.iter().for_each(|ends| codes.extend(I::keys(&ends[side]).map(|id| seen.insert_full(id).0 as u32)));
+        }
+        self.dictionary = Some(I::to_array(seen.into_iter()));
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Load<I>(PhantomData<I>);
+
+impl<I: Id> Layout for Load<I> {
+    type Block = Coded;
+
+    fn bytes(block: &Coded) -> usize {
+        block.bytes()
+    }
+}
+
+fn describe_edge(batch: &RecordBatch, row: usize) -> Result<String> {
+    let end = |side: usize| {
+        Ok::<_, Error>(
+            ArrayFormatter::try_new(batch.column(side), &FormatOptions::new().with_null("null"))?
+                .value(row)
+                .to_string(),
+        )
+    };
+    Ok(format!("{} -> {}", end(0)?, end(1)?))
+}
+
+/// The batch without the edges that have a null end.
+fn without_nulls(batch: RecordBatch, summary: &mut Summary) -> Result<RecordBatch> {
+    let nulls = NullBuffer::union(batch.column(0).logical_nulls().as_ref(), batch.column(1).logical_nulls().as_ref());
+    let Some(nulls) = nulls.filter(|nulls| nulls.null_count() > 0) else { return Ok(batch) };
+    summary.nulls += nulls.null_count();
+    if let (None, Some(row)) = (&summary.null_example, nulls.iter().position(|is_valid| !is_valid)) {
+        summary.null_example = Some(describe_edge(&batch, row)?);
+    }
+    Ok(filter_record_batch(&batch, &BooleanArray::new(nulls.into_inner(), None))?)
+}
+
+impl<I: Id> Prepare for Load<I> {
+    const ANY_ORDER: bool = true;
+
+    fn prepare(&self, batches: &mut dyn Iterator<Item = Result<RecordBatch>>) -> Result<Coded> {
+        let (mut coded, mut ends, mut weights) = (Coded::default(), vec![], vec![]);
+        for batch in batches {
+            let batch = without_nulls(batch?, &mut coded.summary)?;
+            ends.push([I::convert(batch.column(0), "src")?, I::convert(batch.column(1), "dst")?]);
+            let Some(column) = batch.columns().get(2) else { continue };
+            let values = numbers(column)?;
+            let negative = || (extent(&values).0 < 0.0).then(|| values.iter().position(|&weight| weight < 0.0))?;
+            if let Some(row) = first_non_finite(&values).or_else(negative) {
+                let weight = if column.is_null(row) { "null".into() } else { values[row].to_string() };
+                return Err(Error::data(format!(
+                    "the edge {} has the weight {weight}, but weights must be finite and not negative; correct or filter it",
+                    describe_edge(&batch, row)?
+                )));
+            }
+            weights.push(values);
+        }
+        let count = ends.iter().map(|[src, _]| src.len()).sum();
+        coded.summary.edges = count as u64;
+        let weights = weights.iter().map(|values| &values[..]).collect::<Vec<_>>().concat();
+        coded.edges = EdgeList { src: Vec::with_capacity(count), dst: Vec::with_capacity(count), weights };
+        for [src, dst] in &ends {
+            let narrow = |ids: &ArrayRef, codes| {
+                ids.as_primitive_opt::<Int64Type>().map_or(u64::MAX, |ids| narrow_into(ids.values(), codes))
+            };
+            coded.summary.largest =
+                coded.summary.largest.max(narrow(src, &mut coded.edges.src)).max(narrow(dst, &mut coded.edges.dst));
+        }
+        if coded.summary.largest > u32::MAX.into() {
+            coded.encode::<I>(&ends);
+        }
+        Ok(coded)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Summarise;
+
+impl Reduce for Summarise {
+    type Output = Summary;
+
+    fn zero(&self) -> Summary {
+        Summary::default()
+    }
+
+    fn merge(&self, summary: &mut Summary, later: Summary) -> Result<()> {
+        summary.largest = summary.largest.max(later.largest);
+        summary.edges += later.edges;
+        summary.nulls += later.nulls;
+        summary.null_example = summary.null_example.take().or(later.null_example);
+        Ok(())
+    }
+}
+
+impl Pass for Summarise {
+    type Block = Coded;
+    type Scratch = ();
+
+    fn add(&self, summary: &mut Summary, block: &Coded, _: Partition, _: &mut ()) -> Result<()> {
+        self.merge(summary, block.summary.clone())
+    }
+}
+
+pub(super) fn load<I: Id>(graph: &Graph, weight: Option<&str>) -> Result<(Prepared<Coded>, Summary)> {
+    let coded =
+        graph.edges.select_unassembled(["src", "dst"].into_iter().chain(weight))?.prepare(Load::<I>(PhantomData))?;
+    let summary = coded.run(&Summarise)?;
+    match &summary.null_example {
+        Some(example) if graph.missing != MissingVertices::Drop => Err(Error::data(format!(
+            "{} of the edges {} a null end, such as {example}; filter them out, or set missing_vertices to \"drop\"",
+            summary.nulls,
+            if summary.nulls == 1 { "has" } else { "have" },
+        ))),
+        _ => Ok((coded, summary)),
+    }
+}

@@ -1,0 +1,107 @@
+//! The graph, and the forms of it that have been built so far.
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Field, Schema};
+use parking_lot::Mutex;
+use tindra_core::{DataFrame, Phase, Session};
+use tindra_model::{Error, Result, schema};
+
+use crate::build::Indexed;
+
+tindra_model::choices! {
+    /// What to do with an edge whose end is not among the vertices.
+    pub enum MissingVertices {
+        /// Fail.
+        Error = "error",
+        /// Add the vertex, with null attributes. A null end is still an error.
+        Add = "add",
+        /// Drop the edge, also if its end is null.
+        Drop = "drop",
+    }
+}
+
+/// A directed graph, in which parallel edges and loops count. Cloning is cheap.
+///
+/// Nothing is read until an algorithm runs. What that builds is kept for the next one, until the last clone is
+/// dropped. Every result is a frame of `id`, the other vertex columns and the result, in order of `id`.
+#[derive(Clone)]
+pub struct Graph {
+    pub(crate) edges: DataFrame,
+    pub(crate) vertices: Option<DataFrame>,
+    pub(crate) missing: MissingVertices,
+    pub(crate) has_text_ids: bool,
+    built: Arc<Mutex<Vec<Arc<Indexed>>>>,
+}
+
+/// Whether a column of ids is text.
+fn is_text_id(columns: &Schema, table: &str, name: &str) -> Result<bool> {
+    let field = schema::find(columns, name).map_err(|error| error.context(table))?;
+    match field.data_type() {
+        data_type if schema::is_text(data_type) => Ok(true),
+        data_type if data_type.is_integer() || *data_type == DataType::Null => Ok(false),
+        _ => Err(Error::schema(format!(
+            "{table}: column {name:?} is {}, but ids must be integers or text; cast it",
+            field.data_type()
+        ))),
+    }
+}
+
+impl Graph {
+    /// From edges with `src` and `dst` columns. The vertices are the ids that occur.
+    pub fn from_edges(edges: DataFrame) -> Result<Self> {
+        let has_text_ids = is_text_id(&edges.schema(), "edges", "src")? | is_text_id(&edges.schema(), "edges", "dst")?;
+        Ok(Self { edges, vertices: None, missing: MissingVertices::Error, has_text_ids, built: Arc::default() })
+    }
+
+    /// From vertices with a unique `id` column, and edges between them.
+    pub fn new(vertices: DataFrame, edges: DataFrame) -> Result<Self> {
+        let graph = Self::from_edges(edges)?;
+        let has_text_ids = is_text_id(&vertices.schema(), "vertices", "id")? | graph.has_text_ids;
+        Ok(Self { vertices: Some(vertices), has_text_ids, ..graph })
+    }
+
+    /// What to do with an edge whose end is not among the vertices. The default is to fail.
+    #[must_use]
+    pub fn missing_vertices(self, missing: MissingVertices) -> Self {
+        Self { missing, built: Arc::default(), ..self }
+    }
+
+    /// The number of vertices.
+    pub fn num_vertices(&self) -> Result<usize> {
+        Ok(self.indexed(None)?.vertices.count())
+    }
+
+    pub(crate) fn session(&self) -> &Session {
+        self.edges.session()
+    }
+
+    /// Fails, before any work, if a vertex column has the name of a result.
+    pub(crate) fn check_outputs<S: AsRef<str>>(&self, names: impl IntoIterator<Item = S>) -> Result<()> {
+        let columns = self.vertices.as_ref().map_or_else(|| Arc::new(Schema::empty()), DataFrame::schema);
+        schema::append(&columns, names.into_iter().map(|name| Field::new(name.as_ref(), DataType::Null, true)))
+            .map(drop)
+    }
+
+    /// The edges between dense indices, with this column as their weights.
+    pub(crate) fn indexed(&self, weight: Option<&str>) -> Result<Arc<Indexed>> {
+        let serves = |built: &&Arc<Indexed>| weight.is_none() || built.weight.as_deref() == weight;
+        if let Some(built) = self.built.lock().iter().find(serves) {
+            return Ok(built.clone());
+        }
+        let built = Arc::new(self.session().timed(Phase::Build, || Indexed::new(self, weight))?);
+        self.built.lock().push(built.clone());
+        Ok(built)
+    }
+}
+
+impl fmt::Debug for Graph {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter
+            .debug_struct("Graph")
+            .field("vertices", &self.vertices)
+            .field("edges", &self.edges)
+            .finish_non_exhaustive()
+    }
+}

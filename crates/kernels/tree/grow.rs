@@ -1,0 +1,346 @@
+//! Grows trees: depth first from resident rows, or a level at a time from histograms summed elsewhere.
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::bins::Bins;
+use super::histogram::{Counted, Layout, Sample, Table, Valued, Weighted};
+use super::rows::{Codes, Rows, Target};
+use super::split::{Impurity, Judge, Limits, Rule};
+use crate::cpu::vectorised;
+use crate::random::{Purpose, Stream};
+
+/// Samples that are worth offering to another thread.
+const SHARED_SAMPLES: usize = 1 << 15;
+/// The most times that a bootstrap draws one row; Poisson(1) exceeds it once in 10^10 draws.
+const MAX_DRAWS: usize = 12;
+
+/// Which rows each tree sees.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Bagging {
+    /// The expected number of draws a row, in `(0, 1]`.
+    pub rate: f64,
+    /// Whether a row may be drawn more than once.
+    pub with_replacement: bool,
+}
+
+impl Bagging {
+    /// A row is drawn once for each of these that its random number exceeds.
+    fn thresholds(self) -> [u32; MAX_DRAWS] {
+        let mut thresholds = [u32::MAX; MAX_DRAWS];
+        let (mut chance, mut cumulative) = ((-self.rate).exp(), 0.0);
+        if self.with_replacement {
+            for (times, threshold) in thresholds.iter_mut().enumerate() {
+                cumulative += chance;
+                chance *= self.rate / (times + 1) as f64;
+                *threshold = (cumulative * f64::from(u32::MAX)) as u32;
+            }
+        } else {
+            thresholds[0] = ((1.0 - self.rate) * f64::from(u32::MAX)) as u32;
+        }
+        thresholds
+    }
+}
+
+/// Everything that decides how the trees of one forest grow.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Grower {
+    /// The bins of each feature.
+    pub bins: Vec<Bins>,
+    /// What is predicted.
+    pub target: Target,
+    /// What splits reduce.
+    pub impurity: Impurity,
+    /// What splits must satisfy.
+    pub limits: Limits,
+    /// The most splits from the root to a leaf, at most 30.
+    pub max_depth: usize,
+    /// How many features each node draws.
+    pub features_per_node: usize,
+    /// Which rows each tree sees.
+    pub bagging: Bagging,
+    /// The seed of both draws.
+    pub seed: u64,
+}
+
+/// A tree while it grows.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Node {
+    /// The sum of the node's rows; empty until a histogram has been seen.
+    pub(super) total: Vec<i64>,
+    pub(super) fork: Option<Box<Fork>>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Fork {
+    pub rule: Rule,
+    pub gain: f64,
+    pub children: [Node; 2],
+}
+
+/// The place of a node that may still split.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct OpenNode {
+    /// The tree's index.
+    pub tree: usize,
+    /// 1 for the root; the children of `n` are `2n` and `2n + 1`.
+    path: u64,
+}
+
+impl OpenNode {
+    /// The root of a tree.
+    pub fn root(tree: usize) -> Self {
+        Self { tree, path: 1 }
+    }
+
+    fn depth(self) -> usize {
+        self.path.ilog2() as usize
+    }
+
+    fn child(self, side: usize) -> Self {
+        Self { path: 2 * self.path + side as u64, ..self }
+    }
+
+    /// The side taken at `depth` on the way here.
+    fn side_at(self, depth: usize) -> usize {
+        (self.path >> (self.depth() - 1 - depth) & 1) as usize
+    }
+}
+
+/// Calls a generic function with the sample type and the code table that suit some rows.
+macro_rules! for_rows {
+    ($grower:expr, $rows:expr, $function:ident($($argument:expr),*)) => {
+        match &$rows.codes {
+            Codes::Narrow(codes) => for_rows!(@ $grower, $rows, codes, $function($($argument),*)),
+            Codes::Wide(codes) => for_rows!(@ $grower, $rows, codes, $function($($argument),*)),
+        }
+    };
+    (@ $grower:expr, $rows:expr, $codes:ident, $function:ident($($argument:expr),*)) => {{
+        let table = Table { codes: $codes, pitch: $rows.pitch };
+        match $grower.target {
+            Target::Classes(_) => $grower.$function::<_, Counted>($rows, table, $($argument),*),
+            Target::WeightedClasses(..) => $grower.$function::<_, Weighted>($rows, table, $($argument),*),
+            Target::Values { .. } => $grower.$function::<_, Valued>($rows, table, $($argument),*),
+        }
+    }};
+}
+
+trait Code: Copy + Into<usize> + Send + Sync {}
+impl<C: Copy + Into<usize> + Send + Sync> Code for C {}
+
+impl Grower {
+    /// Grows one whole tree from the whole training set, of fewer than 2^32 rows.
+    pub fn grow(&self, rows: &Rows, tree: usize) -> Node {
+        for_rows!(self, rows, grow_root(tree))
+    }
+
+    /// The bytes that [`Self::grow`] needs for each row, beside the rows themselves.
+    pub fn working_bytes_per_row(&self) -> usize {
+        2 * match self.target {
+            Target::Classes(_) => size_of::<Counted>(),
+            Target::WeightedClasses(..) => size_of::<Weighted>(),
+            Target::Values { .. } => size_of::<Valued>(),
+        }
+    }
+
+    /// The number of integers in a node's histogram.
+    pub fn histogram_size(&self, node: OpenNode) -> usize {
+        self.layout(node).cells
+    }
+
+    /// Adds `rows` to the histograms of the `open` nodes, which are at one depth, left to right in `tree`.
+    pub fn accumulate(&self, rows: &Rows, tree: &Node, open: &[OpenNode], histograms: &mut [Vec<i64>]) {
+        for_rows!(self, rows, accumulate_root(tree, open, histograms));
+    }
+
+    /// Splits a node of `tree` if its histogram allows, and returns the children that may split in turn.
+    pub fn advance(&self, tree: &mut Node, place: OpenNode, histogram: &[i64]) -> Vec<OpenNode> {
+        let mut node = tree;
+        for depth in 0..place.depth() {
+            let Some(fork) = &mut node.fork else { return vec![] };
+            node = &mut fork.children[place.side_at(depth)];
+        }
+        self.split(node, place, &self.layout(place), histogram);
+        let children = node.fork.iter().flat_map(|fork| fork.children.iter().enumerate());
+        children
+            .filter(|(side, child)| self.may_split(child, place.child(*side)))
+            .map(|(side, _)| place.child(side))
+            .collect()
+    }
+
+    fn layout(&self, node: OpenNode) -> Layout {
+        let (width, stride) = (self.bins.len(), self.target.stride());
+        if self.features_per_node >= width {
+            return Layout::new(0..width, &self.bins, stride);
+        }
+        // Floyd's sampling without replacement.
+        let draws = Stream::new(self.seed, Purpose::Features).fork(node.tree as u64).fork(node.path);
+        let mut chosen: Vec<usize> = Vec::with_capacity(self.features_per_node);
+        for last in width - self.features_per_node..width {
+            let feature = draws.below(last as u64, last + 1);
+            match chosen.binary_search(&feature) {
+                Ok(_) => chosen.push(last),
+                Err(at) => chosen.insert(at, feature),
+            }
+        }
+        Layout::new(chosen.into_iter(), &self.bins, stride)
+    }
+
+    fn may_split(&self, node: &Node, place: OpenNode) -> bool {
+        let present = (0..self.target.outputs()).filter(|&output| self.target.part(&node.total, output) != 0.0);
+        place.depth() < self.max_depth
+            && self.target.count(&node.total) as usize / 2 >= self.limits.min_rows
+            && (self.impurity == Impurity::Variance || present.count() > 1)
+    }
+
+    fn split(&self, node: &mut Node, place: OpenNode, layout: &Layout, cells: &[i64]) {
+        if node.total.is_empty() {
+            let bins = &cells[..(self.bins[layout.slots[0].0 as usize].count() + 1) * layout.stride];
+            node.total = (0..layout.stride).map(|lane| bins[lane..].iter().step_by(layout.stride).sum()).collect();
+        }
+        if self.may_split(node, place) {
+            let judge =
+                Judge { target: self.target, impurity: self.impurity, limits: &self.limits, total: &node.total };
+            node.fork = judge.choose(&self.bins, layout, cells).map(|choice| {
+                let children = [choice.left, choice.right].map(|total| Node { total, fork: None });
+                Box::new(Fork { rule: choice.rule, gain: choice.gain, children })
+            });
+        }
+    }
+
+    fn draw<S: Sample>(&self, rows: &Rows, tree: usize) -> Vec<S> {
+        if self.bagging == (Bagging { rate: 1.0, with_replacement: false }) {
+            return (0..rows.count).map(|row| S::new(rows, row, 1)).collect();
+        }
+        const STEP: usize = 256;
+        let (draws, thresholds) =
+            (Stream::new(self.seed, Purpose::Bootstrap).fork(tree as u64), self.bagging.thresholds());
+        let mut samples = Vec::with_capacity(rows.count);
+        let (mut times, mut drawn) = ([0u32; STEP], [S::default(); STEP]);
+        for first in (0..rows.count).step_by(STEP) {
+            vectorised(
+                #[inline(always)]
+                || {
+                    for (offset, times) in times.iter_mut().enumerate() {
+                        let number = (draws.bits(rows.first_position + (first + offset) as u64) >> 32) as u32;
+                        *times = thresholds.iter().map(|&threshold| u32::from(number > threshold)).sum();
+                    }
+                },
+            );
+            let mut kept = 0;
+            for (row, &times) in (first..rows.count).zip(&times) {
+                drawn[kept % STEP] = S::new(rows, row, times as u8);
+                kept += usize::from(times > 0);
+            }
+            samples.extend_from_slice(&drawn[..kept]);
+        }
+        samples
+    }
+
+    fn histogram<C: Code, S: Sample>(&self, table: Table<C>, samples: &[S], layout: &Layout) -> Vec<i64> {
+        let of = |samples: &[S]| {
+            let mut cells = vec![0; layout.cells];
+            table.add(samples, layout, &mut cells);
+            cells
+        };
+        // Only a lone tree needs threads within a node; in a forest, waiting here would start further trees.
+        if samples.len() < 2 * SHARED_SAMPLES || self.bagging.with_replacement {
+            return of(samples);
+        }
+        let sum = |mut ours: Vec<i64>, theirs: Vec<i64>| {
+            ours.iter_mut().zip(theirs).for_each(|(ours, theirs)| *ours += theirs);
+            ours
+        };
+        samples.par_chunks(SHARED_SAMPLES.max(layout.cells)).map(of).reduce_with(sum).unwrap_or_default()
+    }
+
+    fn grow_root<C: Code, S: Sample>(&self, rows: &Rows, table: Table<C>, tree: usize) -> Node {
+        let mut samples = self.draw::<S>(rows, tree);
+        let (mut root, mut spare) = (Node::default(), vec![S::default(); samples.len()]);
+        self.grow_node(table, &mut root, OpenNode::root(tree), (&mut samples, &mut spare), None);
+        root
+    }
+
+    fn grow_node<C: Code, S: Sample>(
+        &self,
+        table: Table<C>,
+        node: &mut Node,
+        place: OpenNode,
+        (samples, spare): (&mut [S], &mut [S]),
+        known: Option<Vec<i64>>,
+    ) {
+        let layout = self.layout(place);
+        let mut cells = known.unwrap_or_else(|| self.histogram(table, samples, &layout));
+        self.split(node, place, &layout, &cells);
+        let Some(fork) = &mut node.fork else { return };
+        let open = [0, 1].map(|side| self.may_split(&fork.children[side], place.child(side)));
+        if open == [false; 2] {
+            return;
+        }
+        let shared = samples.len() >= SHARED_SAMPLES;
+        let goes_left = fork.rule.table(&self.bins[fork.rule.feature]);
+        let cut = table.divide(samples, fork.rule.feature, &goes_left, spare);
+        let (divided, spare) = (spare.split_at_mut(cut), samples.split_at_mut(cut));
+
+        // When every node sees every feature, the larger child's histogram is a subtraction away.
+        let mut known = (None, None);
+        if layout.slots.len() == self.bins.len() && open == [true; 2] {
+            let left_is_smaller = divided.0.len() <= divided.1.len();
+            let smaller = self.histogram(table, if left_is_smaller { divided.0 } else { divided.1 }, &layout);
+            cells.iter_mut().zip(&smaller).for_each(|(parent, child)| *parent -= child);
+            known = if left_is_smaller { (Some(smaller), Some(cells)) } else { (Some(cells), Some(smaller)) };
+        }
+        let grow = |side: usize, child: &mut Node, samples: (&mut [S], &mut [S]), known| {
+            if open[side] {
+                self.grow_node(table, child, place.child(side), samples, known);
+            }
+        };
+        let [left, right] = &mut fork.children;
+        let left = || grow(0, left, (divided.0, spare.0), known.0);
+        let right = || grow(1, right, (divided.1, spare.1), known.1);
+        if shared {
+            rayon::join(left, right);
+        } else {
+            left();
+            right();
+        }
+    }
+
+    fn accumulate_root<C: Code, S: Sample>(
+        &self,
+        rows: &Rows,
+        table: Table<C>,
+        tree: &Node,
+        open: &[OpenNode],
+        histograms: &mut [Vec<i64>],
+    ) {
+        let Some(first) = open.first() else { return };
+        let mut samples = self.draw::<S>(rows, first.tree);
+        let mut spare = vec![S::default(); samples.len()];
+        self.accumulate_node(table, tree, 0, (&mut samples, &mut spare), open, histograms);
+    }
+
+    fn accumulate_node<C: Code, S: Sample>(
+        &self,
+        table: Table<C>,
+        node: &Node,
+        depth: usize,
+        (samples, spare): (&mut [S], &mut [S]),
+        open: &[OpenNode],
+        histograms: &mut [Vec<i64>],
+    ) {
+        if open.is_empty() || samples.is_empty() {
+            return;
+        }
+        let Some(fork) = &node.fork else {
+            return table.add(samples, &self.layout(open[0]), &mut histograms[0]);
+        };
+        let goes_left = fork.rule.table(&self.bins[fork.rule.feature]);
+        let cut = table.divide(samples, fork.rule.feature, &goes_left, spare);
+        let (divided, spare) = (spare.split_at_mut(cut), samples.split_at_mut(cut));
+        let on_left = open.partition_point(|place| place.side_at(depth) == 0);
+        let (open, histograms) = (open.split_at(on_left), histograms.split_at_mut(on_left));
+        self.accumulate_node(table, &fork.children[0], depth + 1, (divided.0, spare.0), open.0, histograms.0);
+        self.accumulate_node(table, &fork.children[1], depth + 1, (divided.1, spare.1), open.1, histograms.1);
+    }
+}

@@ -1,0 +1,6 @@
+//! Fits the clusterers.
+
+mod kmeans;
+mod picks;
+mod points;
+mod seeding;

@@ -1,0 +1,130 @@
+//! A fitted pipeline.
+
+use std::any::Any;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde_json::Value;
+use tindra_core::DataFrame;
+use tindra_model::format::SavedStage;
+use tindra_model::param::Params;
+use tindra_model::{Error, ErrorKind, Load, Result, schema};
+
+use crate::stage::label;
+use crate::traits::apply;
+use crate::{Transformer, registry, spec};
+
+/// Fitted stages, applied in order. `PipelineModel::load` opens any saved model.
+#[derive(Clone, Debug)]
+pub struct PipelineModel {
+    stages: Vec<Arc<dyn Transformer>>,
+}
+
+impl PipelineModel {
+    /// A model of stages that are already fitted.
+    pub fn new(stages: Vec<Arc<dyn Transformer>>) -> Self {
+        Self { stages }
+    }
+
+    /// Every stage, each followed by those inside it.
+    pub fn all_stages(&self) -> Vec<&dyn Transformer> {
+        let (mut found, mut pending): (Vec<&dyn Transformer>, Vec<_>) = (vec![], self.stages.iter().rev().collect());
+        while let Some(stage) = pending.pop() {
+            found.push(&**stage);
+            pending.extend(stage.stages().iter().rev());
+        }
+        found
+    }
+
+    /// The last stage of type `T`, at any depth: `model.find::<KMeansModel>()`.
+    pub fn find<T: Transformer>(&self) -> Result<&T> {
+        self.all_stages().into_iter().rev().find_map(|stage| (stage as &dyn Any).downcast_ref()).ok_or_else(|| {
+            let types: Vec<&str> = self.all_stages().iter().map(|stage| stage.type_name()).collect();
+            Error::parameter(format!(
+                "the model has no {}; its stages are [{}]",
+                std::any::type_name::<T>(),
+                types.join(", ")
+            ))
+        })
+    }
+
+    /// `{"stages": [...]}`, each with its `type`, its `params` and what it learnt.
+    pub fn describe(&self) -> Value {
+        serde_json::json!({ "stages": describe_all(&self.stages) })
+    }
+
+    /// An indexer passes over an absent column, so a later stage misses the index. The cause is the first.
+    fn explain(&self, error: Error, failed: usize, frame: &DataFrame) -> Error {
+        let schema = frame.schema();
+        let skipped = self.stages[..failed].iter().enumerate().find_map(|(index, stage)| {
+            let mut inputs = stage.as_model()?.optional_inputs().into_iter();
+            let is_cause = |(input, output): &(String, String)| {
+                schema.field_with_name(input).is_err() && error.to_string().contains(&format!("no column {output:?}"))
+            };
+            Some(schema::missing(&schema, &inputs.find(is_cause)?.0).in_stage(label(index, &**stage)))
+        });
+        skipped.filter(|_| error.kind() == ErrorKind::Schema).unwrap_or(error)
+    }
+}
+
+fn describe_all(stages: &[Arc<dyn Transformer>]) -> Value {
+    let describe = |stage: &Arc<dyn Transformer>| {
+        let mut described = spec::describe(&**stage);
+        stage.attributes().into_iter().for_each(|(name, value)| described[name] = value);
+        if !stage.stages().is_empty() {
+            described["stages"] = describe_all(stage.stages());
+        }
+        described
+    };
+    stages.iter().map(describe).collect()
+}
+
+/// Transforms with the stage at `index` of a pipeline, which its errors then name.
+pub(crate) fn transform_at(index: usize, stage: &dyn Transformer, frame: &DataFrame) -> Result<DataFrame> {
+    match stage.as_model() {
+        Some(model) => apply(model, frame, &label(index, stage)),
+        None => stage.transform(frame).map_err(|error| error.context(label(index, stage))),
+    }
+}
+
+impl Params for PipelineModel {
+    fn type_name(&self) -> &'static str {
+        Self::SAVED_AS
+    }
+}
+
+impl Transformer for PipelineModel {
+    fn transform(&self, frame: &DataFrame) -> Result<DataFrame> {
+        self.stages.iter().enumerate().try_fold(frame.clone(), |frame, (index, stage)| {
+            transform_at(index, &**stage, &frame).map_err(|error| self.explain(error, index, &frame))
+        })
+    }
+
+    fn to_saved(&self) -> Result<SavedStage> {
+        let mut saved = SavedStage::new(self);
+        saved.stages = self.stages.iter().map(|stage| stage.to_saved()).collect::<Result<_>>()?;
+        Ok(saved)
+    }
+
+    fn stages(&self) -> &[Arc<dyn Transformer>] {
+        &self.stages
+    }
+}
+
+impl Load for PipelineModel {
+    const SAVED_AS: &'static str = "PipelineModel";
+
+    fn from_saved(saved: &SavedStage) -> Result<Self> {
+        saved.stages.iter().map(registry::load).collect::<Result<_>>().map(Self::new)
+    }
+
+    /// Any other kind of model opens as a pipeline of that one stage.
+    fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let saved = SavedStage::read(path.as_ref())?;
+        let loaded = match saved.type_name.as_str() {
+            Self::SAVED_AS => Self::from_saved(&saved),
+            _ => registry::load(&saved).map(|stage| Self::new(vec![stage])),
+        };
+        loaded.map_err(|error| error.context(path.as_ref().display()))
+    }
+}

@@ -1,0 +1,3 @@
+//! Fits the regressors that are not trees.
+
+mod linear;

@@ -1,0 +1,120 @@
+//! The two kinds of stage.
+
+use std::any::Any;
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow::datatypes::Schema;
+use tindra_core::DataFrame;
+use tindra_model::format::SavedStage;
+use tindra_model::param::{ParamMap, Params};
+use tindra_model::{Function, Model, Result, Step};
+
+/// A stage that turns one frame into another: a fitted model, or a step that has nothing to learn.
+///
+/// Only [`Transformer::transform`] is required. To load it from a file too, see [`registry`](crate::registry).
+pub trait Transformer: Params + Any {
+    /// Checks the columns and returns the new frame. It should stay lazy and run no action.
+    fn transform(&self, frame: &DataFrame) -> Result<DataFrame>;
+
+    /// What was learnt, for people to read.
+    fn attributes(&self) -> ParamMap {
+        ParamMap::new()
+    }
+
+    /// The saved form. By default that is the parameters; a stage that learns something must add it.
+    fn to_saved(&self) -> Result<SavedStage> {
+        Ok(SavedStage::new(self))
+    }
+
+    /// The stages inside this one, as in a pipeline.
+    fn stages(&self) -> &[Arc<dyn Transformer>] {
+        &[]
+    }
+
+    /// The stage's maths, if it works on each batch alone.
+    fn as_model(&self) -> Option<&dyn Model> {
+        None
+    }
+
+    /// Writes one model file, atomically. It replaces an earlier model at `path`, but no other file.
+    fn save(&self, path: impl AsRef<Path>) -> Result<()>
+    where
+        Self: Sized,
+    {
+        self.to_saved()?.write(path.as_ref())
+    }
+}
+
+impl<M: Model> Transformer for M {
+    fn transform(&self, frame: &DataFrame) -> Result<DataFrame> {
+        apply(self, frame, self.type_name())
+    }
+
+    fn attributes(&self) -> ParamMap {
+        Model::attributes(self)
+    }
+
+    fn to_saved(&self) -> Result<SavedStage> {
+        Model::to_saved(self)
+    }
+
+    fn as_model(&self) -> Option<&dyn Model> {
+        Some(self)
+    }
+}
+
+/// Transforms with a model, so that its errors, now or when an action runs, begin with `label`.
+pub(crate) fn apply(model: &dyn Model, frame: &DataFrame, label: &str) -> Result<DataFrame> {
+    let labelled = |function: Function| -> Function {
+        let label = label.to_owned();
+        Arc::new(move |inputs| function(inputs).map_err(|error| error.in_stage(&label)))
+    };
+    let add = |frame: DataFrame, step: Step| {
+        let as_struct = step.as_struct.map(|(field, function)| (field, labelled(function)));
+        frame.apply(model.type_name(), Step { function: labelled(step.function), as_struct, ..step })
+    };
+    let applied = model.steps(&frame.schema()).and_then(|steps| steps.into_iter().try_fold(frame.clone(), add));
+    applied.map_err(|error| error.in_stage(label))
+}
+
+/// A stage that learns a [`Transformer`] from a frame.
+pub trait Estimator: Params + Clone {
+    /// What fitting gives.
+    type Model: Transformer;
+
+    /// Checks the columns of `input`, without running an action, and returns those that the model will give.
+    fn output_schema(&self, input: &DataFrame) -> Result<Schema>;
+
+    /// Learns from a frame that has passed the checks. Users call [`Estimator::fit`].
+    fn train(&self, frame: &DataFrame) -> Result<Self::Model>;
+
+    /// Trains the candidates of a search and hands over each model with its index, in any order.
+    /// An estimator overrides this to share work, and must give the models that training each alone would.
+    fn train_many(
+        candidates: &[&Self],
+        frame: &DataFrame,
+        each: &mut dyn FnMut(usize, Self::Model) -> Result<()>,
+    ) -> Result<()> {
+        candidates.iter().enumerate().try_for_each(|(index, candidate)| each(index, candidate.train(frame)?))
+    }
+
+    /// Checks the parameters and the columns, and only then reads the data and learns.
+    fn fit(&self, frame: &DataFrame) -> Result<Self::Model> {
+        self.check()?;
+        self.output_schema(frame)?;
+        self.train(&frame.stable())
+    }
+}
+
+/// The indices of `items` in groups of equals, each in order of first appearance.
+pub(crate) fn group_equal<K: PartialEq>(items: impl IntoIterator<Item = K>) -> Vec<Vec<usize>> {
+    let mut groups: Vec<(K, Vec<usize>)> = vec![];
+    for (index, item) in items.into_iter().enumerate() {
+        match groups.iter_mut().find(|(key, _)| *key == item) {
+            Some((_, members)) => members.push(index),
+            None => groups.push((item, vec![index])),
+        }
+    }
+    groups.into_iter().map(|(_, members)| members).collect()
+}

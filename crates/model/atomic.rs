@@ -1,0 +1,31 @@
+//! Writes that either finish or leave the earlier file as it was.
+
+use std::fs::{self, File};
+use std::path::Path;
+
+use crate::{Error, Result};
+
+/// Has `write` fill a hidden file beside `path`, then renames that over it. Creates missing folders.
+pub fn write_file(path: &Path, write: impl FnOnce(&mut File) -> Result<()>) -> Result<()> {
+    let failed = |cause: std::io::Error| Error::file(path, cause);
+    let existing = fs::metadata(path).ok();
+    match &existing {
+        Some(found) if found.is_dir() => return Err(Error::file(path, "this is a folder; give the path of a file")),
+        // A pipe or a device is written through: renaming would replace it.
+        Some(found) if !found.is_file() => return write(&mut File::options().write(true).open(path).map_err(failed)?),
+        _ => {}
+    }
+    // A link keeps pointing at its file.
+    let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path)).map_err(failed)?;
+    let folder = target.parent().unwrap_or(&target);
+    fs::create_dir_all(folder).map_err(failed)?;
+    let create = |path: &Path| File::options().write(true).create_new(true).open(path);
+    let mut draft = tempfile::Builder::new().prefix(".tindra-").make_in(folder, create).map_err(failed)?;
+    if let Some(existing) = existing {
+        draft.as_file().set_permissions(existing.permissions()).map_err(failed)?;
+    }
+    write(draft.as_file_mut())?;
+    draft.as_file().sync_data().map_err(failed)?;
+    draft.persist(&target).map_err(|error| failed(error.error))?;
+    Ok(())
+}

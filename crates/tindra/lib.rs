@@ -1,0 +1,71 @@
+//! Spark's MLlib and GraphX as a Rust crate: pipelines and graphs on one lazy, cached, partitioned dataset core.
+//!
+//! ```
+//! use tindra::prelude::*;
+//!
+//! # fn main() -> Result<()> {
+//! let session = Session::local();
+//! let penguins = session.read_csv("data/penguins.csv")?.drop_nulls()?.cache();
+//! let [train, test] = penguins.random_split([0.8, 0.2], 42)?;
+//!
+//! let model = Pipeline::new()
+//!     .stage(StringIndexer::new("species", "label"))
+//!     .stage(VectorAssembler::new(["bill_length_mm", "flipper_length_mm"], "features"))
+//!     .stage(RandomForestClassifier::new())
+//!     .fit(&train)?;
+//! let accuracy = MulticlassClassificationEvaluator::accuracy().evaluate(&model.transform(&test)?)?;
+//! assert!(accuracy > 0.9);
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! The modules follow Spark's packages, and the [`prelude`] has what most programs use.
+
+pub use tindra_core::{
+    Cell, DataFrame, DataFrameReader, DataFrameWriter, Format, GroupedData, JoinType, Phase, Progress, ProgressEvent,
+    ReadOptions, SaveMode, Session, SessionBuilder, StorageLevel, Timings, column, expr, pass,
+};
+pub use tindra_graph as graph;
+pub use tindra_model::{Error, ErrorKind, Result, atomic, choices, params};
+pub use {arrow, ndarray, serde_json};
+
+/// Pipelines and their stages.
+pub mod ml {
+    pub use tindra_ml::{
+        Estimator, IntoStage, Pipeline, PipelineModel, Stage, Transformer, evaluation, registry, tuning,
+    };
+    pub use tindra_model::{
+        Fitted, Learned, Load, Model, Step, Task, classification, clustering, feature, format, names, param,
+        regression, schema, tree, vector,
+    };
+}
+
+/// What most programs use: `use tindra::prelude::*;`.
+pub mod prelude {
+    pub use arrow::datatypes::DataType;
+
+    pub use crate::expr::{Expr, avg, col, count, count_distinct, count_rows, expr, lit, max, min, stddev, sum};
+    pub use crate::graph::{Bfs, Graph, MissingVertices, PageRank, PathDirection, ShortestPaths, Sssp};
+    pub use crate::ml::classification::{
+        ClassImpurity, DecisionTreeClassificationModel, DecisionTreeClassifier, RandomForestClassificationModel,
+        RandomForestClassifier,
+    };
+    pub use crate::ml::clustering::{DistanceMeasure, InitMode, KMeans, KMeansModel};
+    pub use crate::ml::evaluation::{
+        BinaryClassificationEvaluator, BinaryMetric, ClusteringEvaluator, Evaluator, MulticlassClassificationEvaluator,
+        MulticlassMetric, RegressionEvaluator, RegressionMetric, SilhouetteDistance,
+    };
+    pub use crate::ml::feature::{
+        HandleInvalid, IndexToString, MinMaxScaler, MinMaxScalerModel, StandardScaler, StandardScalerModel,
+        StringIndexer, StringIndexerModel, StringOrder, VectorAssembler,
+    };
+    pub use crate::ml::param::Params;
+    pub use crate::ml::regression::{
+        DecisionTreeRegressionModel, DecisionTreeRegressor, LinearRegression, LinearRegressionModel,
+        RandomForestRegressionModel, RandomForestRegressor, Solver,
+    };
+    pub use crate::ml::tree::FeatureSubset;
+    pub use crate::ml::tuning::{CrossValidator, CrossValidatorModel, ParamGrid};
+    pub use crate::ml::{Estimator, Load, Pipeline, PipelineModel, Transformer};
+    pub use crate::{DataFrame, Error, Format, JoinType, ReadOptions, Result, SaveMode, Session, StorageLevel, column};
+}
