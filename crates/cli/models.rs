@@ -35,9 +35,7 @@ impl Fit {
         let pipeline = Pipeline::from_spec_file(&self.spec)?;
         format::check_destination(&self.out)?;
         let model = pipeline.fit(&self.input.read(session, &self.data)?)?;
-        session.timed(Phase::Write, || model.save(&self.out))?;
-        terminal::note(&format!("saved the model as {}", self.out.display()));
-        Ok(())
+        session.timed(Phase::Write, || model.save(&self.out))
     }
 }
 

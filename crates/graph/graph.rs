@@ -1,14 +1,13 @@
-//! The graph, and the forms of it that have been built so far.
+//! The graph as users see it.
 
 use std::fmt;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema};
-use parking_lot::Mutex;
-use tindra_core::{DataFrame, Phase, Session};
+use tindra_core::{DataFrame, Session};
 use tindra_model::{Error, Result, schema};
 
-use crate::build::Indexed;
+use crate::build::Forms;
 
 tindra_model::choices! {
     /// What to do with an edge whose end is not among the vertices.
@@ -32,7 +31,7 @@ pub struct Graph {
     pub(crate) vertices: Option<DataFrame>,
     pub(crate) missing: MissingVertices,
     pub(crate) has_text_ids: bool,
-    built: Arc<Mutex<Vec<Arc<Indexed>>>>,
+    pub(crate) forms: Arc<Forms>,
 }
 
 /// Whether a column of ids is text.
@@ -52,7 +51,7 @@ impl Graph {
     /// From edges with `src` and `dst` columns. The vertices are the ids that occur.
     pub fn from_edges(edges: DataFrame) -> Result<Self> {
         let has_text_ids = is_text_id(&edges.schema(), "edges", "src")? | is_text_id(&edges.schema(), "edges", "dst")?;
-        Ok(Self { edges, vertices: None, missing: MissingVertices::Error, has_text_ids, built: Arc::default() })
+        Ok(Self { edges, vertices: None, missing: MissingVertices::Error, has_text_ids, forms: Arc::default() })
     }
 
     /// From vertices with a unique `id` column, and edges between them.
@@ -65,12 +64,12 @@ impl Graph {
     /// What to do with an edge whose end is not among the vertices. The default is to fail.
     #[must_use]
     pub fn missing_vertices(self, missing: MissingVertices) -> Self {
-        Self { missing, built: Arc::default(), ..self }
+        Self { missing, forms: Arc::default(), ..self }
     }
 
     /// The number of vertices.
     pub fn num_vertices(&self) -> Result<usize> {
-        Ok(self.indexed(None)?.vertices.count())
+        Ok(self.indexed()?.vertices.count())
     }
 
     pub(crate) fn session(&self) -> &Session {
@@ -82,17 +81,6 @@ impl Graph {
         let columns = self.vertices.as_ref().map_or_else(|| Arc::new(Schema::empty()), DataFrame::schema);
         schema::append(&columns, names.into_iter().map(|name| Field::new(name.as_ref(), DataType::Null, true)))
             .map(drop)
-    }
-
-    /// The edges between dense indices, with this column as their weights.
-    pub(crate) fn indexed(&self, weight: Option<&str>) -> Result<Arc<Indexed>> {
-        let serves = |built: &&Arc<Indexed>| weight.is_none() || built.weight.as_deref() == weight;
-        if let Some(built) = self.built.lock().iter().find(serves) {
-            return Ok(built.clone());
-        }
-        let built = Arc::new(self.session().timed(Phase::Build, || Indexed::new(self, weight))?);
-        self.built.lock().push(built.clone());
-        Ok(built)
     }
 }
 

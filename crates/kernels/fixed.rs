@@ -20,6 +20,17 @@ impl Scale {
         (value * self.0) as i64
     }
 
+    /// `value`, of up to 62 bits in this scale, as `high * 2^31 + low`. Unlike a cast, this vectorises.
+    #[inline(always)]
+    pub fn to_halves(self, value: f64) -> (i64, i64) {
+        // Adding this leaves a small number's nearest integer in the low bits.
+        const ROUND: f64 = 1.5 * (1u64 << 52) as f64;
+        let integer = |shifted: f64| shifted.to_bits().wrapping_sub(ROUND.to_bits()) as i64;
+        let (units, half) = (value * self.0, (1u64 << 31) as f64);
+        let high = units / half + ROUND;
+        (integer(high), integer(units - (high - ROUND) * half + ROUND))
+    }
+
     /// The value of a number of units.
     #[inline(always)]
     pub fn value_of(self, units: f64) -> f64 {
@@ -38,6 +49,8 @@ mod tests {
             let units = scale.to_units(largest);
             assert!((1 << 61..1 << 62).contains(&units), "{largest}");
             assert_eq!(scale.value_of(units as f64), largest);
+            let (high, low) = scale.to_halves(-largest);
+            assert_eq!((high << 31) + low, -units);
         }
     }
 }

@@ -43,6 +43,7 @@ pub struct Screen {
     /// For each tile: one run for each dimension, then a run of squared lengths.
     values: Vec<f32>,
     start: usize,
+    rows: usize,
 }
 
 impl Screen {
@@ -65,7 +66,7 @@ impl Screen {
                 }
             },
         );
-        Self { values, start }
+        Self { values, start, rows }
     }
 
     /// Heap bytes held.
@@ -78,7 +79,7 @@ impl Screen {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Centres {
     width: usize,
-    /// Dimension by dimension.
+    /// Centre by centre.
     exact: Vec<f64>,
     /// For each group: half the squared lengths, then the negated coordinates dimension by dimension.
     screened: Vec<[f32; GROUP]>,
@@ -105,7 +106,7 @@ impl Centres {
                 longest_squared = longest_squared.max(squared as f32);
             }
         }
-        Self { width, exact: crate::columns::from_rows(centres, width), screened, longest_squared }
+        Self { width, exact: centres.into(), screened, longest_squared }
     }
 
     /// The number of centres.
@@ -114,31 +115,46 @@ impl Centres {
     }
 
     /// The nearest centre of each point; the first of several that are equally near.
-    pub fn nearest(&self, columns: &Columns, screen: &Screen) -> Vec<u32> {
-        let rows = row_count(columns);
-        let mut nearest = vec![0; rows.next_multiple_of(TILE)];
-        pulp::Arch::new().dispatch(Search { centres: self, screen, nearest: &mut nearest });
-        nearest.truncate(rows);
-        let centres: Vec<&[f64]> = self.exact.chunks_exact(self.count()).collect();
+    /// `point` gives a row in full precision, and is called for few.
+    pub fn nearest<P: AsRef<[f64]>>(&self, screen: &Screen, point: impl Fn(usize) -> P) -> Vec<u32> {
+        let mut nearest = self.screened(screen);
         for (row, nearest) in nearest.iter_mut().enumerate().filter(|(_, nearest)| **nearest == UNDECIDED) {
-            let point: Vec<f64> = columns.iter().map(|column| column[row]).collect();
-            let distances = crate::columns::squared_distances(&centres, &point);
-            *nearest = (0..distances.len()).min_by(|&a, &b| distances[a].total_cmp(&distances[b])).unwrap_or(0) as u32;
+            *nearest = self.nearest_exactly(point(row).as_ref());
         }
         nearest
     }
 
-    /// The squared distance from each point to the centre given for it.
-    pub fn squared_distances(&self, columns: &Columns, centre_of: &[u32]) -> Vec<f64> {
-        let mut distances = vec![0.0; centre_of.len()];
-        for (column, coordinates) in columns.iter().zip(self.exact.chunks_exact(self.count())) {
-            for ((sum, value), &centre) in distances.iter_mut().zip(*column).zip(centre_of) {
-                let gap = value - coordinates[centre as usize];
-                *sum += gap * gap;
-            }
-        }
-        distances
+    fn screened(&self, screen: &Screen) -> Vec<u32> {
+        let mut nearest = vec![0; screen.rows.next_multiple_of(TILE)];
+        pulp::Arch::new().dispatch(Search { centres: self, screen, nearest: &mut nearest });
+        nearest.truncate(screen.rows);
+        nearest
     }
+
+    fn nearest_exactly(&self, point: &[f64]) -> u32 {
+        let distances = self.exact.chunks_exact(self.width).map(|centre| squared_distance(point, centre));
+        distances.zip(0..).min_by(|a, b| a.0.total_cmp(&b.0)).map_or(0, |(_, centre)| centre)
+    }
+
+    /// The squared distance from each row-major point to the centre given for it.
+    pub fn squared_distances(&self, points: &[f64], centre_of: &[u32]) -> Vec<f64> {
+        let centre = |index: u32| &self.exact[index as usize * self.width..][..self.width];
+        points
+            .chunks_exact(self.width)
+            .zip(centre_of)
+            .map(|(point, &index)| squared_distance(point, centre(index)))
+            .collect()
+    }
+}
+
+/// The squared distance between two points, summed in the same order on every processor.
+#[inline]
+pub fn squared_distance(a: &[f64], b: &[f64]) -> f64 {
+    let (a, b, mut sums) = (a.as_chunks::<4>(), b.as_chunks::<4>(), [0.0; 4]);
+    for (a, b) in a.0.iter().zip(b.0) {
+        (0..4).for_each(|lane| sums[lane] += (a[lane] - b[lane]) * (a[lane] - b[lane]));
+    }
+    a.1.iter().zip(b.1).fold((sums[0] + sums[2]) + (sums[1] + sums[3]), |sum, (a, b)| sum + (a - b) * (a - b))
 }
 
 const UNDECIDED: u32 = u32::MAX;
@@ -226,10 +242,10 @@ mod tests {
             let flat = crate::columns::from_rows(&points, width);
             let columns: Vec<&[f64]> = flat.chunks(300).collect();
             for lens in [Lens::around(centres, width), Lens::new(vec![0.0; width], 1.0)] {
-                let found = Centres::new(centres, &lens).nearest(&columns, &Screen::new(&columns, &lens));
+                let found = Centres::new(centres, &lens)
+                    .nearest(&Screen::new(&columns, &lens), |row| &points[row * width..][..width]);
                 for (point, found) in points.chunks(width).zip(found) {
-                    let distance =
-                        |c: &usize| (0..width).map(|j| (point[j] - centres[c * width + j]).powi(2)).sum::<f64>();
+                    let distance = |c: &usize| squared_distance(point, &centres[c * width..][..width]);
                     assert_eq!(Some(found as usize), (0..count).min_by(|a, b| distance(a).total_cmp(&distance(b))));
                 }
             }

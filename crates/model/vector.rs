@@ -105,6 +105,11 @@ impl Matrix {
         self.0.iter().map(|column| &column[..]).collect()
     }
 
+    /// One vector.
+    pub fn row(&self, row: usize) -> Vec<f64> {
+        self.0.iter().map(|column| column[row]).collect()
+    }
+
     /// The length of the vectors.
     pub fn width(&self) -> usize {
         self.0.len()

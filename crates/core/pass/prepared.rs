@@ -1,5 +1,6 @@
 //! Partitions in the form that kernels read, under the memory budget.
 
+use std::borrow::Borrow;
 use std::sync::Arc;
 
 use tindra_model::Result;
@@ -109,21 +110,36 @@ impl<B: Send + Sync + 'static> Prepared<B> {
 
     /// Makes new blocks, each from a piece of every block. They stay in memory whatever the budget.
     pub fn shuffle<S: Shuffle<Input = B>>(&self, layout: &S) -> Result<Prepared<S::Block>> {
-        let (engine, backend) = (&self.engine, self.engine.backend);
-        let mut inboxes: Vec<Vec<S::Piece>> = (0..layout.blocks()).map(|_| vec![]).collect();
-        engine.for_each_ordered(
-            self.slots.iter().enumerate(),
-            |(index, slot)| slot.with(index, |block| backend.with(layout, |layout| backend.carry(layout.split(block)))),
-            |pieces| {
-                inboxes.iter_mut().zip(pieces).for_each(|(inbox, piece)| inbox.push(piece));
-                Ok(())
-            },
-        )?;
-        let slots = engine.map_ordered(inboxes.into_iter().enumerate(), |(index, pieces)| {
-            let block = backend.with(layout, |layout| Ok(layout.join(index, pieces)))?;
-            let bytes = S::bytes(&block);
-            Ok(Slot::new(engine, block, bytes, None))
-        })?;
-        Ok(Prepared { engine: engine.clone(), partitions: number(&vec![0; slots.len()]), slots, rebuild: None })
+        exchange(&self.engine, self.slots.iter(), layout)
     }
+
+    /// The same, freeing each old block as soon as it is split, so that its memory serves for the pieces.
+    pub fn into_shuffled<S: Shuffle<Input = B>>(self, layout: &S) -> Result<Prepared<S::Block>> {
+        exchange(&self.engine, self.slots.into_iter(), layout)
+    }
+}
+
+fn exchange<S: Shuffle>(
+    engine: &Arc<Engine>,
+    slots: impl Iterator<Item: Borrow<Slot<S::Input>>> + Send,
+    layout: &S,
+) -> Result<Prepared<S::Block>> {
+    let backend = engine.backend;
+    let mut inboxes: Vec<Vec<S::Piece>> = (0..layout.blocks()).map(|_| vec![]).collect();
+    engine.for_each_ordered(
+        slots.enumerate(),
+        |(index, slot)| {
+            slot.borrow().with(index, |block| backend.with(layout, |layout| backend.carry(layout.split(block))))
+        },
+        |pieces| {
+            inboxes.iter_mut().zip(pieces).for_each(|(inbox, piece)| inbox.push(piece));
+            Ok(())
+        },
+    )?;
+    let slots = engine.map_ordered(inboxes.into_iter().enumerate(), |(index, pieces)| {
+        let block = backend.with(layout, |layout| Ok(layout.join(index, pieces)))?;
+        let bytes = S::bytes(&block);
+        Ok(Slot::new(engine, block, bytes, None))
+    })?;
+    Ok(Prepared { engine: engine.clone(), partitions: number(&vec![0; slots.len()]), slots, rebuild: None })
 }

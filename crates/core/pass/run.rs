@@ -14,6 +14,11 @@ use crate::{DataFrame, Progress};
 /// What a run of passes keeps beside each block.
 pub struct Scratch<S>(Vec<Mutex<S>>);
 
+/// The numbers below `count` that this thread takes before any other does.
+fn claim(next: &AtomicUsize, count: usize) -> impl Iterator<Item = usize> {
+    std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(move |&number| number < count)
+}
+
 /// Runs `job` on each item and merges the outputs in order.
 fn reduce<R: Reduce, I>(
     engine: &Engine,
@@ -85,26 +90,37 @@ impl<B: Send + Sync + 'static> Prepared<B> {
         }
         let next = AtomicUsize::new(0);
         reduce(&self.engine, pass, 0..count.min(self.engine.threads()), |pass, output, _| {
-            let claimed = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
-            claimed.take_while(|&nth| nth < count).try_for_each(|nth| add(pass, output, nth))
+            claim(&next, count).try_for_each(|nth| add(pass, output, nth))
         })
     }
 
     /// Runs every task and returns their results in order, or `None` if the budget cannot hold all the data at once.
     pub fn run_tasks<T: Tasks<Block = B>>(&self, tasks: &T, progress: &Progress) -> Result<Option<Vec<T::Output>>> {
         let (engine, backend) = (&self.engine, self.engine.backend);
-        let (mut blocks, mut needed) = (vec![], tasks.working_bytes() * tasks.count().min(engine.threads()));
+        let (mut blocks, mut shared_bytes) = (vec![], 0);
         for slot in &self.slots {
             let Slot::Resident { block, bytes, .. } = slot else { return Ok(None) };
             blocks.push(block);
-            needed += bytes;
+            shared_bytes += bytes;
         }
-        let Some(_lease) = engine.storage.lease(needed) else { return Ok(None) };
+        // With fewer tasks at once than threads, the other threads help inside them.
+        let lease =
+            |at_once: usize| Some((at_once, engine.storage.lease(shared_bytes + at_once * tasks.working_bytes())?));
+        let Some((at_once, _lease)) = (1..=tasks.count().min(engine.threads())).rev().find_map(lease) else {
+            return Ok(None);
+        };
         let shared = backend.with(tasks, |tasks| Ok(tasks.share(&blocks)))?;
         let run = |task| {
-            backend.with(tasks, |tasks| backend.carry(tasks.run(&shared, task)?)).inspect(|_| progress.advance(1))
+            let output = backend.with(tasks, |tasks| backend.carry(tasks.run(&shared, task)?))?;
+            progress.advance(1);
+            Ok((task, output))
         };
-        engine.map_ordered(0..tasks.count(), run).map(Some)
+        let next = AtomicUsize::new(0);
+        let done =
+            engine.map_ordered(0..at_once, |_| claim(&next, tasks.count()).map(run).collect::<Result<Vec<_>>>())?;
+        let mut done: Vec<_> = done.into_iter().flatten().collect();
+        done.sort_unstable_by_key(|(task, _)| *task);
+        Ok(Some(done.into_iter().map(|(_, output)| output).collect()))
     }
 
     /// The bytes that the outputs of one pass should stay under.

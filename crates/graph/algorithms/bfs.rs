@@ -12,7 +12,7 @@ use tindra_kernels::graph::{Adjacency, Visited};
 use tindra_model::{Error, Result};
 
 use super::frontier::Frontier;
-use crate::build::Indexed;
+use crate::build::Traversable;
 use crate::{Graph, PathDirection, VertexId};
 
 /// The parameters of [`Graph::bfs`]. An id alone converts to them.
@@ -88,17 +88,17 @@ impl Graph {
         direction: PathDirection,
     ) -> Result<DataFrame> {
         self.check_outputs(&names)?;
-        let graph = self.indexed(None)?;
+        let graph = self.traversable(direction)?;
         let sources = sources.iter().map(|id| graph.vertices.index_of(id, role)).collect::<Result<Vec<_>>>()?;
         let progress = self.session().progress("searches", sources.len());
-        let search = |&source: &u32| hops(&graph, source, direction).inspect(|_| progress.advance(1));
+        let search = |&source: &u32| hops(&graph, source).inspect(|_| progress.advance(1));
         let columns = self.session().install(|| sources.iter().map(search).collect::<Result<Vec<_>>>())?;
         graph.vertices.with_results(self.session(), names.into_iter().zip(columns))
     }
 }
 
-fn hops(graph: &Indexed, source: u32, direction: PathDirection) -> Result<ArrayRef> {
-    let (neighbours, count) = (graph.neighbours(direction)?, graph.vertices.count());
+fn hops(graph: &Traversable<()>, source: u32) -> Result<ArrayRef> {
+    let (neighbours, count) = (&graph.neighbours, graph.vertices.count());
     let (mut hops, mut found) = (vec![-1i64; count], vec![source]);
     let mut level = Expand { frontier: Frontier::new(graph), visited: Visited::new(count) };
     for depth in 0.. {

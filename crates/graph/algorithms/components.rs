@@ -16,7 +16,7 @@ impl Graph {
     /// Adds `component`: the smallest id among the vertices that edges in either direction connect to each vertex.
     pub fn connected_components(&self) -> Result<DataFrame> {
         self.check_outputs([OUTPUT])?;
-        let graph = self.indexed(None)?;
+        let graph = self.indexed()?;
         let smallest = graph.edges.run(&Connect { vertices: graph.vertices.count() })?.into_labels();
         let labels = take(graph.vertices.ids(), &UInt32Array::from(smallest), None)?;
         graph.vertices.with_results(self.session(), [(OUTPUT.into(), labels)])

@@ -1,9 +1,9 @@
 //! The vertices that a round of a traversal starts from, by block, so that a round costs only what it visits.
 
 use serde::{Deserialize, Serialize};
-use tindra_kernels::graph::Ranges;
+use tindra_kernels::graph::{Ranges, Weight};
 
-use crate::build::Indexed;
+use crate::build::Traversable;
 
 /// Edges that one thread visits sooner than others would wake to help.
 const LIGHT_EDGES: usize = 2048;
@@ -19,9 +19,8 @@ pub(super) struct Frontier {
 }
 
 impl Frontier {
-    pub fn new(graph: &Indexed) -> Self {
-        let ranges = graph.ranges();
-        let mean_degree = 1 + graph.edges.rows() as usize / ranges.vertices().max(1);
+    pub fn new<W: Weight>(graph: &Traversable<W>) -> Self {
+        let (ranges, mean_degree) = (graph.vertices.ranges(), graph.mean_degree as usize);
         Self { ranges, by_block: vec![vec![]; ranges.blocks()], blocks: vec![], mean_degree, size: 0 }
     }
 

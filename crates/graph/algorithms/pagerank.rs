@@ -90,9 +90,9 @@ impl Graph {
     pub fn pagerank(&self, params: PageRank) -> Result<DataFrame> {
         params.stopping(1.0)?;
         self.check_outputs([OUTPUT])?;
-        let graph = self.indexed(None)?;
+        let graph = self.indexed()?;
         let source = params.source.as_ref().map(|id| graph.vertices.index_of(id, "source")).transpose()?;
-        let (count, tiles) = (graph.vertices.count(), graph.tiles()?);
+        let (count, tiles) = (graph.vertices.count(), self.tiles()?);
         let total = if source.is_some() { 1.0 } else { count as f64 };
         let ((rounds, tol), scale, reset) =
             (params.stopping(total.max(1.0))?, Scale::new(total, 62), params.reset_probability);
@@ -104,7 +104,8 @@ impl Graph {
         let mut round = Gather {
             sent: ranks.iter().zip(&shares).map(|(rank, share)| scale.to_units(rank * share) as u64).collect(),
         };
-        let (progress, block) = (self.session().progress("PageRank rounds", rounds), graph.ranges().block_size());
+        let (progress, block) =
+            (self.session().progress("PageRank rounds", rounds), graph.vertices.ranges().block_size());
         let unit = (1.0 - reset) * scale.value_of(1.0);
         self.session().install(|| {
             for _ in 0..rounds {

@@ -59,15 +59,15 @@ impl Graph {
     pub fn sssp(&self, params: impl Into<Sssp>) -> Result<DataFrame> {
         let Sssp { source, direction, weight_col } = params.into();
         self.check_outputs([OUTPUT])?;
-        let graph = self.indexed(Some(&weight_col))?;
+        let graph = self.weighted(&weight_col, direction)?;
         let (source, count) = (graph.vertices.index_of(&source, "source")?, graph.vertices.count());
-        let neighbours = graph.weighted_neighbours(direction)?;
+        let neighbours = &graph.neighbours;
 
         // At this width a vertex has about one edge that stays in its bucket, so little is relaxed twice.
         let mut weights = neighbours.run(&SampleWeights)?;
         weights.sort_unstable_by(f64::total_cmp);
-        let mean_degree = (graph.edges.rows() as f64 / count as f64).max(1.0);
-        let mut buckets = Buckets::new(weights.get(weights.len() / 2).map_or(1.0, |median| median / mean_degree));
+
+        let mut buckets = Buckets::new(weights.get(weights.len() / 2).map_or(1.0, |median| median / graph.mean_degree));
 
         let mut round = Relax { frontier: Frontier::new(&graph), distances: Distances::new(count) };
         let progress = self.session().progress("vertices reached", count);

@@ -7,6 +7,7 @@ use arrow::compute::{concat_batches, take};
 use arrow::datatypes::{Field, FieldRef, Schema};
 use rayon::prelude::*;
 use tindra_core::{DataFrame, Session};
+use tindra_kernels::graph::Ranges;
 use tindra_model::{Error, Result};
 
 use crate::id::Id;
@@ -15,6 +16,7 @@ use crate::{Graph, MissingVertices, VertexId};
 /// Indices have 32 bits, and the last is kept for "none".
 const MAX_VERTICES: usize = u32::MAX as usize - 1;
 
+#[derive(Clone)]
 pub(crate) struct Vertices {
     /// The ids, then the attributes.
     columns: Vec<(FieldRef, ArrayRef)>,
@@ -91,6 +93,10 @@ impl Vertices {
 
     pub fn count(&self) -> usize {
         self.ids().len()
+    }
+
+    pub fn ranges(&self) -> Ranges {
+        Ranges::new(self.count())
     }
 
     /// Whether some edges end at no vertex.

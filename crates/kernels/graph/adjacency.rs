@@ -35,7 +35,7 @@ impl<W: Weight> Adjacency<W> {
         let (starts, neighbours) = counting_sort(
             pieces,
             span.len(),
-            |link| link.key as usize - span.start,
+            |link| link.key.into(),
             |link| Neighbour { vertex: link.other, weight: link.weight },
         );
         Self { first: span.start, starts, neighbours }

@@ -7,6 +7,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::edges::EdgeList;
+use crate::cpu::prefetch;
+
+/// How many edges ahead parents are fetched.
+const LOOKAHEAD: usize = 16;
 
 /// A partition of the vertices.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -22,7 +26,16 @@ impl Components {
 
     /// Joins the ends of every edge.
     pub fn add(&mut self, edges: &EdgeList) {
-        edges.src.iter().zip(&edges.dst).for_each(|(&src, &dst)| join(&mut self.parents, src, dst));
+        for (edge, (&src, &dst)) in edges.src.iter().zip(&edges.dst).enumerate() {
+            // Each end is fetched, and later its parent, since the branches of a join stop the processor looking ahead.
+            for ends in [&edges.src, &edges.dst] {
+                if let Some(&ahead) = ends.get(edge + 2 * LOOKAHEAD) {
+                    prefetch(&self.parents, ahead as usize);
+                    prefetch(&self.parents, self.parents[ends[edge + LOOKAHEAD] as usize] as usize);
+                }
+            }
+            join(&mut self.parents, src, dst);
+        }
     }
 
     /// Joins whatever `other` has joined.

@@ -101,14 +101,14 @@ impl Weight for f64 {
 }
 
 /// An edge as seen from the vertex whose block holds it.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Link<W> {
-    /// The vertex in the block.
-    pub key: u32,
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[repr(C, packed(2))]
+pub struct Link<W: Copy> {
+    /// The vertex's offset in the block.
+    pub(super) key: u16,
     /// The other end.
-    pub other: u32,
-    /// The weight.
-    pub weight: W,
+    pub(super) other: u32,
+    pub(super) weight: W,
 }
 
 /// Vertices divided into blocks of one power-of-two size.
@@ -121,7 +121,7 @@ pub struct Ranges {
 impl Ranges {
     /// About 64 blocks, but none so large that its per-vertex values leave the second-level cache.
     pub fn new(vertices: usize) -> Self {
-        Self { vertices, bits: (vertices / 64).next_power_of_two().ilog2().clamp(6, 16) }
+        Self { vertices, bits: (vertices / 64).next_power_of_two().ilog2().clamp(6, 15) }
     }
 
     /// The number of vertices.
@@ -160,7 +160,8 @@ impl Ranges {
         let mut pieces: Vec<Vec<Link<W>>> = counts.into_iter().map(Vec::with_capacity).collect();
         for (keys, others) in views.into_iter().flatten() {
             for (edge, (&key, &other)) in keys.iter().zip(others).enumerate() {
-                pieces[self.block_of(key)].push(Link { key, other, weight: W::of(edges, edge) });
+                let offset = key as usize & (self.block_size() - 1);
+                pieces[self.block_of(key)].push(Link { key: offset as u16, other, weight: W::of(edges, edge) });
             }
         }
         pieces

@@ -1,19 +1,26 @@
 //! Sums over all edges, as PageRank needs.
 //!
-//! A block's edges are grouped by the range of their other end, so that both the values read and the sums
-//! written stay in the second-level cache (Zhang et al., "Making caches work for graph analytics", 2017).
+//! A block's edges are roughly sorted by their other end, so that the values are read in sequence while the
+//! sums stay in the second-level cache (compare Zhang et al., "Making caches work for graph analytics", 2017).
 //! An edge is two 16-bit offsets, and the loop has no branch that depends on a degree.
 
 use std::ops::Range;
 
 use super::edges::{Link, counting_sort};
+use crate::cpu::prefetch;
 
 const WINDOW_BITS: u32 = 16;
 const WINDOW: usize = 1 << WINDOW_BITS;
+/// How finely links are sorted by their other end.
+const SORTED_BUCKETS: usize = 2048;
+/// Values in a cache line.
+const LINE: usize = 8;
 
 /// The links of one block, grouped by the window of their other end.
 pub struct Tiles {
     vertices: usize,
+    /// How many values ahead to fetch: past the bucket that is being read.
+    lookahead: usize,
     /// Each non-empty window's first vertex and its links.
     windows: Vec<(usize, Range<usize>)>,
     /// (offset in the block, offset in the window).
@@ -23,14 +30,19 @@ pub struct Tiles {
 impl Tiles {
     /// From the links whose key is in `span`, in a graph of `vertices` vertices.
     pub fn new(span: Range<usize>, vertices: usize, pieces: &[Vec<Link<()>>]) -> Self {
-        let (starts, links) = counting_sort(
-            pieces,
-            vertices.div_ceil(WINDOW),
-            |link| (link.other >> WINDOW_BITS) as usize,
-            |link| [(link.key as usize - span.start) as u16, link.other as u16],
-        );
-        let windows = starts.windows(2).enumerate().map(|(window, ends)| (window * WINDOW, ends[0]..ends[1]));
-        Self { vertices: span.len(), windows: windows.filter(|(_, links)| !links.is_empty()).collect(), links }
+        let bits = (vertices / SORTED_BUCKETS).next_power_of_two().ilog2().min(WINDOW_BITS);
+        let per_window = WINDOW >> bits;
+        let buckets = vertices.div_ceil(1 << bits);
+        let (starts, links) =
+            counting_sort(pieces, buckets, |link| (link.other >> bits) as usize, |link| [link.key, link.other as u16]);
+        let window = |first: usize| (first << bits, starts[first]..starts[buckets.min(first + per_window)]);
+        let windows = (0..buckets).step_by(per_window).map(window);
+        Self {
+            vertices: span.len(),
+            lookahead: 2 << bits,
+            windows: windows.filter(|(_, links)| !links.is_empty()).collect(),
+            links,
+        }
     }
 
     /// For each vertex of the block, the sum of `values` over the other ends of its links.
@@ -38,8 +50,14 @@ impl Tiles {
         let mut sums = vec![0u64; self.vertices];
         for (first, links) in &self.windows {
             let window = &values[*first..];
-            for &[key, other] in &self.links[links.clone()] {
-                sums[usize::from(key)] += window[usize::from(other)];
+            let mut fetched = 0;
+            for links in self.links[links.clone()].chunks(32) {
+                let goal = (usize::from(links[0][1]) + self.lookahead).min(fetched + 32 * LINE);
+                while fetched < goal {
+                    prefetch(window, fetched);
+                    fetched += LINE;
+                }
+                links.iter().for_each(|&[key, other]| sums[usize::from(key)] += window[usize::from(other)]);
             }
         }
         sums

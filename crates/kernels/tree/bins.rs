@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::cpu::vectorised;
 
-/// The most bins that one feature may have; one more code stands for a missing value.
-pub const MAX_BINS: usize = u16::MAX as usize;
+/// The most bins that one feature may have; two more codes stand for a missing value and an unknown category.
+pub const MAX_BINS: usize = 65_000;
 
 /// How one feature is binned.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -53,44 +53,43 @@ impl Bins {
         }
     }
 
-    /// Writes the code of each value. Returns the first value that is not one of the categories.
-    pub(super) fn encode(&self, values: &[f64], codes: &mut [u16]) -> Result<(), f64> {
+    /// Writes the code of each value. One that is not among the categories gets the code after the missing one.
+    pub(super) fn encode(&self, values: &[f64], codes: &mut [u16]) {
         let missing = self.count() as u16;
         match self {
             Self::Categories(_) => {
                 for (code, &value) in codes.iter_mut().zip(values) {
-                    *code = if value.is_nan() { missing } else { value as u16 };
-                    if !value.is_nan() && (f64::from(*code) != value || *code >= missing) {
-                        return Err(value);
-                    }
+                    let is_known = f64::from(value as u16) == value && (value as u16) < missing;
+                    *code = if is_known { value as u16 } else { missing + u16::from(!value.is_nan()) };
                 }
             }
-            Self::Edges(edges) if edges.len() < 256 => vectorised(
+            Self::Edges(edges) if edges.len() < 128 => vectorised(
                 // Counting the edges below a value needs no branch and fills the SIMD lanes.
                 #[inline(always)]
                 || {
-                    for (codes, values) in codes.chunks_mut(32).zip(values.chunks(32)) {
-                        let mut group = [0.0; 32];
-                        group[..values.len()].copy_from_slice(values);
+                    let (values, codes) = (values.as_chunks::<32>(), codes.as_chunks_mut::<32>());
+                    for (codes, values) in codes.0.iter_mut().zip(values.0) {
                         let mut below = [0u64; 32];
                         for &edge in edges {
                             for lane in 0..32 {
-                                below[lane] += u64::from(group[lane] > edge);
+                                below[lane] += u64::from(values[lane] > edge);
                             }
                         }
-                        for ((code, below), value) in codes.iter_mut().zip(below).zip(group) {
-                            *code = if value.is_nan() { missing } else { below as u16 };
+                        for lane in 0..32 {
+                            codes[lane] = if values[lane].is_nan() { missing } else { below[lane] as u16 };
                         }
                     }
+                    search(edges, values.1, codes.1);
                 },
             ),
-            Self::Edges(edges) => {
-                for (code, &value) in codes.iter_mut().zip(values) {
-                    *code = if value.is_nan() { missing } else { edges.partition_point(|&edge| value > edge) as u16 };
-                }
-            }
+            Self::Edges(edges) => search(edges, values, codes),
         }
-        Ok(())
+    }
+}
+
+fn search(edges: &[f64], values: &[f64], codes: &mut [u16]) {
+    for (code, &value) in codes.iter_mut().zip(values) {
+        *code = if value.is_nan() { edges.len() + 1 } else { edges.partition_point(|&edge| value > edge) } as u16;
     }
 }
 
@@ -103,7 +102,7 @@ mod tests {
         let values = [f64::NEG_INFINITY, -0.0, 0.0, 4.0, f64::INFINITY, f64::NAN];
         let bins = Bins::of_sample(values.iter().map(|&value| (value, 1.0)).collect(), 32);
         let mut codes = [0; 6];
-        bins.encode(&values, &mut codes).unwrap();
+        bins.encode(&values, &mut codes);
         assert_eq!(codes, [0, 1, 1, 2, 3, 4]);
     }
 
@@ -113,7 +112,7 @@ mod tests {
         for count in [4, 300] {
             let bins = Bins::of_sample(values.iter().map(|&value| (value, 1.0)).collect(), count);
             let mut codes = vec![0; 1200];
-            bins.encode(&values, &mut codes).unwrap();
+            bins.encode(&values, &mut codes);
             assert!(codes.iter().enumerate().all(|(i, &code)| usize::from(code) == i / (1200 / count)));
         }
     }

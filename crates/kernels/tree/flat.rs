@@ -91,7 +91,7 @@ impl Tree {
         let node_is_sound = |at: usize| {
             let child = self.child[at] as usize;
             match usize::try_from(self.feature[at]) {
-                Ok(feature) => feature < width && at < child && child + 1 < nodes,
+                Ok(feature) => feature < width && !self.threshold[at].is_nan() && at < child && child + 1 < nodes,
                 Err(_) => child < self.values.len() / outputs,
             }
         };

@@ -4,8 +4,9 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::bins::Bins;
-use super::histogram::{Counted, Layout, Sample, Table, Valued, Weighted};
-use super::rows::{Codes, Rows, Target};
+use super::histogram::{Layout, add, divide};
+use super::rows::{Rows, Target};
+use super::sample::{Carried, Counted, Indexed, Sample, Valued, Weighted};
 use super::split::{Impurity, Judge, Limits, Rule};
 use crate::cpu::vectorised;
 use crate::random::{Purpose, Stream};
@@ -107,40 +108,41 @@ impl OpenNode {
     }
 }
 
-/// Calls a generic function with the sample type and the code table that suit some rows.
-macro_rules! for_rows {
-    ($grower:expr, $rows:expr, $function:ident($($argument:expr),*)) => {
-        match &$rows.codes {
-            Codes::Narrow(codes) => for_rows!(@ $grower, $rows, codes, $function($($argument),*)),
-            Codes::Wide(codes) => for_rows!(@ $grower, $rows, codes, $function($($argument),*)),
+/// Evaluates an expression with `$sample` as the type of sample that suits a grower.
+macro_rules! with_sample {
+    ($grower:expr, $sample:ident => $body:expr) => {
+        match $grower.target {
+            Target::Classes(_) => with_sample!($grower, Counted, $sample => $body),
+            Target::WeightedClasses(..) => with_sample!($grower, Weighted, $sample => $body),
+            Target::Values { .. } => with_sample!($grower, Valued, $sample => $body),
         }
     };
-    (@ $grower:expr, $rows:expr, $codes:ident, $function:ident($($argument:expr),*)) => {{
-        let table = Table { codes: $codes, pitch: $rows.pitch };
-        match $grower.target {
-            Target::Classes(_) => $grower.$function::<_, Counted>($rows, table, $($argument),*),
-            Target::WeightedClasses(..) => $grower.$function::<_, Weighted>($rows, table, $($argument),*),
-            Target::Values { .. } => $grower.$function::<_, Valued>($rows, table, $($argument),*),
+    ($grower:expr, $payload:ty, $sample:ident => $body:expr) => {
+        match Rows::shape(&$grower.bins) {
+            (_, true) => with_sample!(@ Indexed<$payload, u16>, $sample => $body),
+            (12, _) => with_sample!(@ Carried<$payload, 12>, $sample => $body),
+            (28, _) => with_sample!(@ Carried<$payload, 28>, $sample => $body),
+            (60, _) => with_sample!(@ Carried<$payload, 60>, $sample => $body),
+            _ => with_sample!(@ Indexed<$payload, u8>, $sample => $body),
         }
+    };
+    (@ $type:ty, $sample:ident => $body:expr) => {{
+        type $sample = $type;
+        $body
     }};
 }
-
-trait Code: Copy + Into<usize> + Send + Sync {}
-impl<C: Copy + Into<usize> + Send + Sync> Code for C {}
 
 impl Grower {
     /// Grows one whole tree from the whole training set, of fewer than 2^32 rows.
     pub fn grow(&self, rows: &Rows, tree: usize) -> Node {
-        for_rows!(self, rows, grow_root(tree))
+        let mut root = Node::default();
+        with_sample!(self, S => self.grow_node(rows, &mut root, OpenNode::root(tree), &mut self.draw::<S>(rows, tree), None));
+        root
     }
 
     /// The bytes that [`Self::grow`] needs for each row, beside the rows themselves.
     pub fn working_bytes_per_row(&self) -> usize {
-        2 * match self.target {
-            Target::Classes(_) => size_of::<Counted>(),
-            Target::WeightedClasses(..) => size_of::<Weighted>(),
-            Target::Values { .. } => size_of::<Valued>(),
-        }
+        with_sample!(self, S => size_of::<S>())
     }
 
     /// The number of integers in a node's histogram.
@@ -150,7 +152,8 @@ impl Grower {
 
     /// Adds `rows` to the histograms of the `open` nodes, which are at one depth, left to right in `tree`.
     pub fn accumulate(&self, rows: &Rows, tree: &Node, open: &[OpenNode], histograms: &mut [Vec<i64>]) {
-        for_rows!(self, rows, accumulate_root(tree, open, histograms));
+        let Some(first) = open.first() else { return };
+        with_sample!(self, S => self.accumulate_node(rows, tree, 0, &mut self.draw::<S>(rows, first.tree), open, histograms));
     }
 
     /// Splits a node of `tree` if its histogram allows, and returns the children that may split in turn.
@@ -215,8 +218,9 @@ impl Grower {
         const STEP: usize = 256;
         let (draws, thresholds) =
             (Stream::new(self.seed, Purpose::Bootstrap).fork(tree as u64), self.bagging.thresholds());
-        let mut samples = Vec::with_capacity(rows.count);
-        let (mut times, mut drawn) = ([0u32; STEP], [S::default(); STEP]);
+        let expected = rows.count as f64 * (1.0 - f64::from(thresholds[0]) / f64::from(u32::MAX));
+        let mut samples = Vec::with_capacity((expected + 4.0 * expected.sqrt()) as usize);
+        let (mut times, mut drawn) = ([0u32; STEP], [0u8; STEP]);
         for first in (0..rows.count).step_by(STEP) {
             vectorised(
                 #[inline(always)]
@@ -228,23 +232,23 @@ impl Grower {
                 },
             );
             let mut kept = 0;
-            for (row, &times) in (first..rows.count).zip(&times) {
-                drawn[kept % STEP] = S::new(rows, row, times as u8);
+            for (offset, &times) in times.iter().enumerate().take(rows.count - first) {
+                drawn[kept % STEP] = offset as u8;
                 kept += usize::from(times > 0);
             }
-            samples.extend_from_slice(&drawn[..kept]);
+            let drawn = drawn[..kept].iter().map(|&offset| usize::from(offset));
+            samples.extend(drawn.map(|offset| S::new(rows, first + offset, times[offset] as u8)));
         }
         samples
     }
 
-    fn histogram<C: Code, S: Sample>(&self, table: Table<C>, samples: &[S], layout: &Layout) -> Vec<i64> {
+    fn histogram<S: Sample>(&self, rows: &Rows, samples: &[S], layout: &Layout) -> Vec<i64> {
         let of = |samples: &[S]| {
             let mut cells = vec![0; layout.cells];
-            table.add(samples, layout, &mut cells);
+            add(rows, samples, layout, &mut cells);
             cells
         };
-        // Only a lone tree needs threads within a node; in a forest, waiting here would start further trees.
-        if samples.len() < 2 * SHARED_SAMPLES || self.bagging.with_replacement {
+        if samples.len() < 2 * SHARED_SAMPLES {
             return of(samples);
         }
         let sum = |mut ours: Vec<i64>, theirs: Vec<i64>| {
@@ -254,23 +258,16 @@ impl Grower {
         samples.par_chunks(SHARED_SAMPLES.max(layout.cells)).map(of).reduce_with(sum).unwrap_or_default()
     }
 
-    fn grow_root<C: Code, S: Sample>(&self, rows: &Rows, table: Table<C>, tree: usize) -> Node {
-        let mut samples = self.draw::<S>(rows, tree);
-        let (mut root, mut spare) = (Node::default(), vec![S::default(); samples.len()]);
-        self.grow_node(table, &mut root, OpenNode::root(tree), (&mut samples, &mut spare), None);
-        root
-    }
-
-    fn grow_node<C: Code, S: Sample>(
+    fn grow_node<S: Sample>(
         &self,
-        table: Table<C>,
+        rows: &Rows,
         node: &mut Node,
         place: OpenNode,
-        (samples, spare): (&mut [S], &mut [S]),
+        samples: &mut [S],
         known: Option<Vec<i64>>,
     ) {
         let layout = self.layout(place);
-        let mut cells = known.unwrap_or_else(|| self.histogram(table, samples, &layout));
+        let mut cells = known.unwrap_or_else(|| self.histogram(rows, samples, &layout));
         self.split(node, place, &layout, &cells);
         let Some(fork) = &mut node.fork else { return };
         let open = [0, 1].map(|side| self.may_split(&fork.children[side], place.child(side)));
@@ -278,26 +275,24 @@ impl Grower {
             return;
         }
         let shared = samples.len() >= SHARED_SAMPLES;
-        let goes_left = fork.rule.table(&self.bins[fork.rule.feature]);
-        let cut = table.divide(samples, fork.rule.feature, &goes_left, spare);
-        let (divided, spare) = (spare.split_at_mut(cut), samples.split_at_mut(cut));
+        let samples = divide(rows, samples, fork.rule.feature, &fork.rule.table(&self.bins[fork.rule.feature]));
 
         // When every node sees every feature, the larger child's histogram is a subtraction away.
         let mut known = (None, None);
         if layout.slots.len() == self.bins.len() && open == [true; 2] {
-            let left_is_smaller = divided.0.len() <= divided.1.len();
-            let smaller = self.histogram(table, if left_is_smaller { divided.0 } else { divided.1 }, &layout);
+            let left_is_smaller = samples.0.len() <= samples.1.len();
+            let smaller = self.histogram(rows, if left_is_smaller { samples.0 } else { samples.1 }, &layout);
             cells.iter_mut().zip(&smaller).for_each(|(parent, child)| *parent -= child);
             known = if left_is_smaller { (Some(smaller), Some(cells)) } else { (Some(cells), Some(smaller)) };
         }
-        let grow = |side: usize, child: &mut Node, samples: (&mut [S], &mut [S]), known| {
+        let grow = |side: usize, child: &mut Node, samples: &mut [S], known| {
             if open[side] {
-                self.grow_node(table, child, place.child(side), samples, known);
+                self.grow_node(rows, child, place.child(side), samples, known);
             }
         };
         let [left, right] = &mut fork.children;
-        let left = || grow(0, left, (divided.0, spare.0), known.0);
-        let right = || grow(1, right, (divided.1, spare.1), known.1);
+        let left = || grow(0, left, samples.0, known.0);
+        let right = || grow(1, right, samples.1, known.1);
         if shared {
             rayon::join(left, right);
         } else {
@@ -306,26 +301,12 @@ impl Grower {
         }
     }
 
-    fn accumulate_root<C: Code, S: Sample>(
+    fn accumulate_node<S: Sample>(
         &self,
         rows: &Rows,
-        table: Table<C>,
-        tree: &Node,
-        open: &[OpenNode],
-        histograms: &mut [Vec<i64>],
-    ) {
-        let Some(first) = open.first() else { return };
-        let mut samples = self.draw::<S>(rows, first.tree);
-        let mut spare = vec![S::default(); samples.len()];
-        self.accumulate_node(table, tree, 0, (&mut samples, &mut spare), open, histograms);
-    }
-
-    fn accumulate_node<C: Code, S: Sample>(
-        &self,
-        table: Table<C>,
         node: &Node,
         depth: usize,
-        (samples, spare): (&mut [S], &mut [S]),
+        samples: &mut [S],
         open: &[OpenNode],
         histograms: &mut [Vec<i64>],
     ) {
@@ -333,14 +314,12 @@ impl Grower {
             return;
         }
         let Some(fork) = &node.fork else {
-            return table.add(samples, &self.layout(open[0]), &mut histograms[0]);
+            return add(rows, samples, &self.layout(open[0]), &mut histograms[0]);
         };
-        let goes_left = fork.rule.table(&self.bins[fork.rule.feature]);
-        let cut = table.divide(samples, fork.rule.feature, &goes_left, spare);
-        let (divided, spare) = (spare.split_at_mut(cut), samples.split_at_mut(cut));
+        let samples = divide(rows, samples, fork.rule.feature, &fork.rule.table(&self.bins[fork.rule.feature]));
         let on_left = open.partition_point(|place| place.side_at(depth) == 0);
         let (open, histograms) = (open.split_at(on_left), histograms.split_at_mut(on_left));
-        self.accumulate_node(table, &fork.children[0], depth + 1, (divided.0, spare.0), open.0, histograms.0);
-        self.accumulate_node(table, &fork.children[1], depth + 1, (divided.1, spare.1), open.1, histograms.1);
+        self.accumulate_node(rows, &fork.children[0], depth + 1, samples.0, open.0, histograms.0);
+        self.accumulate_node(rows, &fork.children[1], depth + 1, samples.1, open.1, histograms.1);
     }
 }

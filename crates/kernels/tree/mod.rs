@@ -11,6 +11,7 @@ mod flat;
 mod grow;
 mod histogram;
 mod rows;
+mod sample;
 mod score;
 mod split;
 

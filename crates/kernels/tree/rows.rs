@@ -107,19 +107,16 @@ impl Target {
     }
 }
 
-/// Bin codes, row by row.
-pub(super) enum Codes {
-    Narrow(Vec<u8>),
-    Wide(Vec<u16>),
-}
-
 /// Consecutive rows of a training set.
 pub struct Rows {
     pub(super) first_position: u64,
     pub(super) count: usize,
     /// Codes from one row to the next.
     pub(super) pitch: usize,
-    pub(super) codes: Codes,
+    /// Bin codes, row by row: in one byte if all features allow, and otherwise in two.
+    pub(super) narrow: Vec<u8>,
+    pub(super) wide: Vec<u16>,
+    pub(super) is_wide: bool,
     pub(super) classes: Vec<u16>,
     pub(super) weights: Vec<i64>,
     pub(super) weighted_labels: Vec<i64>,
@@ -137,14 +134,26 @@ pub struct UnknownCategory {
 impl Rows {
     /// No rows yet, with room for `capacity`. The first will be row `first_position` of the whole set.
     pub fn new(bins: &[Bins], first_position: u64, capacity: usize) -> Self {
-        // A short row is padded so that it never straddles two cache lines.
-        let pitch = if bins.len() <= 64 { bins.len().next_power_of_two() } else { bins.len() };
-        let codes = if bins.iter().all(|bins| bins.count() <= usize::from(u8::MAX)) {
-            Codes::Narrow(Vec::with_capacity(capacity * pitch))
-        } else {
-            Codes::Wide(Vec::with_capacity(capacity * pitch))
-        };
-        Self { first_position, count: 0, pitch, codes, classes: vec![], weights: vec![], weighted_labels: vec![] }
+        let (pitch, is_wide) = Self::shape(bins);
+        let (narrow, wide) = if is_wide { (0, capacity * pitch) } else { (capacity * pitch, 0) };
+        let (narrow, wide) = (Vec::with_capacity(narrow), Vec::with_capacity(wide));
+        Self {
+            first_position,
+            count: 0,
+            pitch,
+            narrow,
+            wide,
+            is_wide,
+            classes: vec![],
+            weights: vec![],
+            weighted_labels: vec![],
+        }
+    }
+
+    /// The pitch, and whether codes take two bytes. A short row is padded to a size that samples can carry.
+    pub(super) fn shape(bins: &[Bins]) -> (usize, bool) {
+        let is_wide = bins.iter().any(|bins| bins.count() > usize::from(u8::MAX));
+        ([12, 28, 60].into_iter().find(|&pitch| pitch >= bins.len() && !is_wide).unwrap_or(bins.len()), is_wide)
     }
 
     /// Bins more rows. Labels and weights must be valid for `target`.
@@ -156,9 +165,10 @@ impl Rows {
         labels: &[f64],
         weights: Option<&[f64]>,
     ) -> Result<(), UnknownCategory> {
-        match &mut self.codes {
-            Codes::Narrow(codes) => push_codes(codes, self.pitch, bins, features, |code| code as u8)?,
-            Codes::Wide(codes) => push_codes(codes, self.pitch, bins, features, |code| code)?,
+        if self.is_wide {
+            push_codes(&mut self.wide, self.pitch, bins, features, |code| code)?;
+        } else {
+            push_codes(&mut self.narrow, self.pitch, bins, features, |code| code as u8)?;
         }
         if let Target::WeightedClasses(_, scale) | Target::Values { weight: scale, .. } = target {
             self.weights
@@ -178,11 +188,8 @@ impl Rows {
     pub fn concat(bins: &[Bins], parts: &[&Self]) -> Self {
         let mut whole = Self::new(bins, 0, parts.iter().map(|part| part.count).sum());
         for part in parts {
-            match (&mut whole.codes, &part.codes) {
-                (Codes::Narrow(whole), Codes::Narrow(part)) => whole.extend_from_slice(part),
-                (Codes::Wide(whole), Codes::Wide(part)) => whole.extend_from_slice(part),
-                _ => unreachable!("the same bins give the same width of code"),
-            }
+            whole.narrow.extend_from_slice(&part.narrow);
+            whole.wide.extend_from_slice(&part.wide);
             whole.classes.extend_from_slice(&part.classes);
             whole.weights.extend_from_slice(&part.weights);
             whole.weighted_labels.extend_from_slice(&part.weighted_labels);
@@ -193,11 +200,9 @@ impl Rows {
 
     /// Heap bytes held.
     pub fn bytes(&self) -> usize {
-        let codes = match &self.codes {
-            Codes::Narrow(codes) => codes.len(),
-            Codes::Wide(codes) => 2 * codes.len(),
-        };
-        codes + 2 * self.classes.len() + 8 * (self.weights.len() + self.weighted_labels.len())
+        self.narrow.len()
+            + 2 * (self.wide.len() + self.classes.len())
+            + 8 * (self.weights.len() + self.weighted_labels.len())
     }
 }
 
@@ -215,8 +220,12 @@ fn push_codes<C: Copy>(
     for (block, first) in codes[start..].chunks_mut(STEP * pitch).zip((0..rows).step_by(STEP)) {
         let count = block.len() / pitch;
         for (feature, (bins, values)) in bins.iter().zip(features).enumerate() {
-            (bins.encode(&values[first..first + count], &mut column[..count]))
-                .map_err(|value| UnknownCategory { feature, value })?;
+            bins.encode(&values[first..first + count], &mut column[..count]);
+            if let Bins::Categories(missing) = bins
+                && let Some(row) = column[..count].iter().position(|&code| usize::from(code) > *missing)
+            {
+                return Err(UnknownCategory { feature, value: values[first + row] });
+            }
             block.chunks_exact_mut(pitch).zip(&column).for_each(|(row, &code)| row[feature] = narrow(code));
         }
     }

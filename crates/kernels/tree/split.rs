@@ -107,11 +107,15 @@ impl Judge<'_> {
             let (feature, missing) = (feature as usize, bins[feature as usize].count());
             let cells = &cells[first as usize..][..(missing + 1) * stride];
             let bin = |code: usize| &cells[code * stride..][..stride];
-            let mut occupied = (0..=missing).filter(|&code| self.target.count(bin(code)) > 0);
             let has_missing = self.target.count(bin(missing)) > 0;
             let add = |left: &mut [i64], code: usize| left.iter_mut().zip(bin(code)).for_each(|(sum, n)| *sum += n);
-            order.clear();
-            order.extend(&mut occupied);
+            order.resize(missing + 1, 0);
+            let mut occupied = 0;
+            for code in 0..=missing {
+                order[occupied] = code;
+                occupied += usize::from(self.target.count(bin(code)) > 0);
+            }
+            order.truncate(occupied);
 
             if matches!(bins[feature], Bins::Categories(count) if self.target.outputs() > 2 && count <= self.limits.max_exhaustive)
             {

@@ -2,6 +2,7 @@
 
 use arrow::datatypes::Schema;
 use tindra_core::DataFrame;
+use tindra_kernels::nearest::squared_distance;
 use tindra_kernels::random::{Purpose, Stream};
 use tindra_model::Result;
 use tindra_model::clustering::{DistanceMeasure, InitMode, KMeans, KMeansModel, KMeansState, KMeansSummary};
@@ -10,10 +11,6 @@ use super::points::{Pick, Points};
 use super::seeding::spread_out;
 use crate::Estimator;
 use crate::examples::{Accept, Inputs, output_schema};
-
-fn squared_distance(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| (a - b) * (a - b)).sum()
-}
 
 /// The direction of a point, unless it has none.
 fn direction(point: Vec<f64>) -> Option<Vec<f64>> {

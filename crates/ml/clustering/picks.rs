@@ -21,9 +21,9 @@ impl Picks {
     }
 
     #[inline]
-    pub fn offer(&mut self, key: Key, point: impl FnOnce() -> Vec<f64>) {
+    pub fn offer(&mut self, key: Key, point: &[f64]) {
         if key <= self.bound {
-            self.found.push((key, point()));
+            self.found.push((key, point.into()));
             if self.found.len() / 2 > self.wanted.max(32) {
                 self.tidy();
             }
@@ -31,7 +31,7 @@ impl Picks {
     }
 
     pub fn merge(&mut self, other: Self) {
-        other.found.into_iter().for_each(|(key, point)| self.offer(key, || point));
+        other.found.into_iter().for_each(|(key, point)| self.offer(key, &point));
     }
 
     fn tidy(&mut self) {

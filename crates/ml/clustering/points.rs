@@ -1,12 +1,14 @@
 //! The prepared points of k-means, and the passes over them.
 
+use arrow::buffer::ScalarBuffer;
 use serde::{Deserialize, Serialize};
 use tindra_core::pass::{Layout, Partition, Pass, Prepared, Reduce, Refine};
-use tindra_kernels::centroids::{Sums, UNASSIGNED, Units};
-use tindra_kernels::columns::extent;
+use tindra_kernels::centroids::{RunningSums, Sums, UNASSIGNED, Units};
+use tindra_kernels::columns::{extent, to_rows};
 use tindra_kernels::nearest::{Centres, Lens, Screen};
 use tindra_kernels::random::Stream;
 use tindra_model::Result;
+use tindra_model::vector::Matrix;
 
 use super::picks::Picks;
 use crate::examples::{Examples, too_large};
@@ -14,29 +16,41 @@ use crate::feature::Spread;
 
 /// A batch of points, with their single-precision copy.
 pub(super) struct Batch {
-    examples: Examples,
+    /// Row by row, so that reading the few points that change cluster touches few cache lines.
+    points: Vec<f64>,
+    width: usize,
+    weights: Option<ScalarBuffer<f64>>,
     screen: Screen,
 }
 
 impl Batch {
-    pub fn new(examples: Examples, lens: &Lens) -> Self {
-        Self { screen: Screen::new(&examples.features.columns(), lens), examples }
+    pub fn new(features: &Matrix, weights: Option<ScalarBuffer<f64>>, lens: &Lens) -> Self {
+        let columns = features.columns();
+        Self { screen: Screen::new(&columns, lens), points: to_rows(&columns), width: columns.len(), weights }
     }
 
     fn nearest(&self, centres: &Centres) -> Vec<u32> {
-        centres.nearest(&self.examples.features.columns(), &self.screen)
+        centres.nearest(&self.screen, |row| self.point(row))
     }
 
     /// Moves the points whose nearest centre is no longer the one in `clusters`, which starts empty.
-    pub fn reassign(&self, centres: &Centres, units: &Units, clusters: &mut Vec<u32>, sums: &mut Sums) {
-        let (Examples { features, weights, .. }, nearest) = (&self.examples, self.nearest(centres));
+    pub fn reassign(&self, centres: &Centres, units: &Units, clusters: &mut Vec<u32>, sums: &mut RunningSums) {
+        let nearest = self.nearest(centres);
         clusters.resize(nearest.len(), UNASSIGNED);
-        sums.reassign(units, &features.columns(), weights.as_deref(), clusters, &nearest);
-        *clusters = nearest;
+        sums.reassign(units, &self.points, self.weights.as_deref(), clusters, &nearest);
+        clusters.copy_from_slice(&nearest);
     }
 
-    fn point(&self, row: usize) -> Vec<f64> {
-        self.examples.features.0.iter().map(|column| column[row]).collect()
+    fn rows(&self) -> usize {
+        self.points.len() / self.width
+    }
+
+    fn point(&self, row: usize) -> &[f64] {
+        &self.points[row * self.width..][..self.width]
+    }
+
+    fn weight(&self, row: usize) -> f64 {
+        self.weights.as_ref().map_or(1.0, |weights| weights[row])
     }
 }
 
@@ -129,7 +143,7 @@ impl Layout for Screening {
     type Block = Vec<Batch>;
 
     fn bytes(block: &Vec<Batch>) -> usize {
-        block.iter().map(|batch| batch.examples.bytes() + batch.screen.bytes()).sum()
+        block.iter().map(|batch| 8 * (batch.points.len() + batch.rows()) + batch.screen.bytes()).sum()
     }
 }
 
@@ -137,15 +151,13 @@ impl Refine for Screening {
     type Input = Vec<Examples>;
 
     fn refine(&self, block: Vec<Examples>, _: Partition) -> Result<Vec<Batch>> {
-        Ok(block.into_iter().map(|examples| Batch::new(examples, &self.0)).collect())
+        Ok(block.into_iter().map(|examples| Batch::new(&examples.features, examples.weights, &self.0)).collect())
     }
 }
 
 /// Each batch with the position of its first row.
 fn positioned(block: &[Batch], at: Partition) -> impl Iterator<Item = (&Batch, u64)> {
-    block
-        .iter()
-        .scan(at.first_row, |next, batch| Some((batch, std::mem::replace(next, *next + batch.examples.rows() as u64))))
+    block.iter().scan(at.first_row, |next, batch| Some((batch, std::mem::replace(next, *next + batch.rows() as u64))))
 }
 
 #[derive(Serialize, Deserialize)]
@@ -174,10 +186,8 @@ impl Pass for Draw {
 
     fn add(&self, picks: &mut Picks, block: &Vec<Batch>, at: Partition, _: &mut ()) -> Result<()> {
         for (batch, first) in positioned(block, at) {
-            for (row, position) in
-                (0..batch.examples.rows()).zip(first..).filter(|&(row, _)| batch.examples.weight(row) > 0.0)
-            {
-                picks.offer((self.draws.bits(position), position), || batch.point(row));
+            for (row, position) in (0..batch.rows()).zip(first..).filter(|&(row, _)| batch.weight(row) > 0.0) {
+                picks.offer((self.draws.bits(position), position), batch.point(row));
             }
         }
         Ok(())
@@ -235,9 +245,9 @@ impl Pass for Measure {
     fn add(&self, measured: &mut Measured, block: &Vec<Batch>, at: Partition, _: &mut ()) -> Result<()> {
         for (batch, first) in positioned(block, at) {
             let nearest = batch.nearest(&self.centres);
-            let distances = self.centres.squared_distances(&batch.examples.features.columns(), &nearest);
+            let distances = self.centres.squared_distances(&batch.points, &nearest);
             for (row, (cluster, distance)) in nearest.into_iter().zip(distances).enumerate() {
-                let (weight, position) = (batch.examples.weight(row), first + row as u64);
+                let (weight, position) = (batch.weight(row), first + row as u64);
                 let (cluster, cost) = (&mut measured.clusters[cluster as usize], weight * distance);
                 *cluster = (cluster.0 + 1, cluster.1 + weight);
                 measured.cost += cost;
@@ -246,7 +256,7 @@ impl Pass for Measure {
                     Pick::ByCost(draws, factor) if draws.unit(position) < factor * cost => 0,
                     _ => continue,
                 };
-                measured.picks.offer((priority, position), || batch.point(row));
+                measured.picks.offer((priority, position), batch.point(row));
             }
         }
         Ok(())
@@ -276,16 +286,17 @@ impl Reduce for Assign {
 impl Pass for Assign {
     type Block = Vec<Batch>;
     /// The cluster of each row of each batch in the last round, and the sums that they make.
-    type Scratch = Option<(Vec<Vec<u32>>, Sums)>;
+    type Scratch = Option<(Vec<Vec<u32>>, RunningSums)>;
     const ANY_ORDER: bool = true;
 
     fn add(&self, total: &mut Sums, block: &Vec<Batch>, _: Partition, scratch: &mut Self::Scratch) -> Result<()> {
-        let (clusters, sums) = scratch.get_or_insert_with(|| (vec![vec![]; block.len()], self.zero()));
+        let (clusters, sums) =
+            scratch.get_or_insert_with(|| (vec![vec![]; block.len()], RunningSums::new(self.k, &self.units)));
         block
             .iter()
             .zip(clusters)
             .for_each(|(batch, clusters)| batch.reassign(&self.centres, &self.units, clusters, sums));
-        total.merge(sums);
+        total.add(&self.units, sums);
         Ok(())
     }
 }

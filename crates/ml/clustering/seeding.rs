@@ -1,14 +1,13 @@
 //! k-means|| (Bahmani et al., 2012): a few passes draw some multiple of `k` candidates, each with a chance that
 //! grows with its distance from those drawn before. The driver then clusters the candidates.
 
-use tindra_kernels::centroids::{Sums, Units};
+use tindra_kernels::centroids::{RunningSums, Sums, Units};
 use tindra_kernels::columns::squared_distances;
 use tindra_kernels::random::Stream;
 use tindra_model::Result;
 use tindra_model::vector::Matrix;
 
 use super::points::{Batch, Pick, Points};
-use crate::examples::Examples;
 
 /// Rounds of Lloyd's method on the candidates.
 const LOCAL_ROUNDS: usize = 30;
@@ -32,10 +31,12 @@ pub(super) fn spread_out(points: &Points, k: usize, steps: usize, draws: Stream)
 
     let largest = |values: &[f64]| values.iter().fold(0.0f64, |most, value| most.max(value.abs()));
     let units = Units::new(features.0.iter().map(|column| largest(column)), largest(&weights));
-    let batch = Batch::new(Examples { features, labels: vec![].into(), weights: Some(weights.into()) }, &points.lens);
-    let (mut clusters, mut sums) = (vec![], Sums::new(k, &units));
+    let batch = Batch::new(&features, Some(weights.into()), &points.lens);
+    let (mut clusters, mut running) = (vec![], RunningSums::new(k, &units));
     for _ in 0..LOCAL_ROUNDS {
-        batch.reassign(&points.centres(&centres), &units, &mut clusters, &mut sums);
+        batch.reassign(&points.centres(&centres), &units, &mut clusters, &mut running);
+        let mut sums = Sums::new(k, &units);
+        sums.add(&units, &running);
         let moved: Vec<Vec<f64>> = (0..k).filter_map(|cluster| sums.mean(&units, cluster)).collect();
         if std::mem::replace(&mut centres, moved) == centres {
             break;

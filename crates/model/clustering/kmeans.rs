@@ -145,7 +145,7 @@ impl Learned for KMeans {
         let (centres, cosine) = (Centres::new(&flat, &lens), self.distance_measure == DistanceMeasure::Cosine);
         Ok(vec![Step::from_vector(&self.features_col, self.outputs(input)?.remove(0), move |array| {
             let points = read_points(&vectors, array, cosine)?;
-            let nearest = centres.nearest(&points.columns(), &Screen::new(&points.columns(), &lens));
+            let nearest = centres.nearest(&Screen::new(&points.columns(), &lens), |row| points.row(row));
             Ok(Arc::new(Int32Array::from_iter_values(nearest.into_iter().map(u32::cast_signed))))
         })])
     }
