@@ -14,3 +14,4 @@ pub mod random;
 pub mod tree;
 
 mod cpu;
+mod gram;

@@ -2,17 +2,13 @@
 //!
 //! Each block of rows is shifted by one of its own rows before anything is squared, so a huge mean costs
 //! no precision and a constant column gives exactly 0. Blocks combine by the update of Chan, Golub and
-//! LeVeque (1979). The covariances are one triangular matrix product over a cache-sized panel.
+//! LeVeque (1979).
 
-use faer::linalg::matmul::triangular::{BlockStructure, matmul};
-use faer::{Accum, MatMut, MatRef, Par};
 use serde::{Deserialize, Serialize};
 
 use crate::columns::{Columns, row_count};
-use crate::cpu::vectorised;
-
-/// Rows in one panel of the matrix product.
-const PANEL_ROWS: usize = 256;
+use crate::cpu::{prefetch, vectorised};
+use crate::gram::{PANEL_ROWS, Panel};
 
 /// Which second moments to keep.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -168,38 +164,29 @@ fn shifted_gram(columns: &Columns, weights: Option<&[f64]>, origin: &[f64]) -> (
     let (rows, width) = (row_count(columns), columns.len());
     // A last column of root weights makes the product's last row the weighted sums.
     let size = width + 1;
-    // The padding keeps the panel's columns out of each other's cache sets.
-    let stride = PANEL_ROWS + 8;
-    let mut panel = vec![1.0; stride * size];
-    let mut gram = vec![0.0; size * size];
+    let (mut panel, mut roots, mut gram) = (Panel::new(size), [1.0; PANEL_ROWS], vec![0.0; size * size]);
     for start in (0..rows).step_by(PANEL_ROWS) {
         let count = PANEL_ROWS.min(rows - start);
-        let (shifted, roots) = panel.split_at_mut(stride * width);
         vectorised(
             #[inline(always)]
             || {
                 if let Some(weights) = weights {
-                    roots.iter_mut().zip(&weights[start..start + count]).for_each(|(root, w)| *root = w.sqrt());
+                    roots.iter_mut().zip(&weights[start..]).for_each(|(root, weight)| *root = weight.sqrt());
                 }
-                for ((out, column), origin) in shifted.chunks_exact_mut(stride).zip(columns).zip(origin) {
-                    for ((out, value), root) in out.iter_mut().zip(&column[start..start + count]).zip(&*roots) {
-                        *out = (value - origin) * root;
+                for (j, out) in panel.columns_mut().enumerate() {
+                    let (out, unused) = out.split_at_mut(count);
+                    unused.fill(0.0);
+                    let Some(column) = columns.get(j) else { return out.copy_from_slice(&roots[..count]) };
+                    if let Some(next) = columns.get(j + 2) {
+                        (start..start + count).step_by(8).for_each(|row| prefetch(next, row));
+                    }
+                    for ((out, value), root) in out.iter_mut().zip(&column[start..]).zip(&roots) {
+                        *out = (value - origin[j]) * root;
                     }
                 }
             },
         );
-        let panel = MatRef::from_column_major_slice_with_stride(&panel, count, size, stride);
-        matmul(
-            MatMut::from_column_major_slice_mut(&mut gram, size, size),
-            BlockStructure::TriangularLower,
-            Accum::Add,
-            panel.transpose(),
-            BlockStructure::Rectangular,
-            panel,
-            BlockStructure::Rectangular,
-            1.0,
-            Par::Seq,
-        );
+        panel.add_products(&mut gram);
     }
     let gram = || gram.chunks_exact(size).take(width);
     (gram().map(|column| column[width]).collect(), gram().flat_map(|column| &column[..width]).copied().collect())

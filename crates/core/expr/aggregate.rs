@@ -3,7 +3,6 @@
 use datafusion::functions_aggregate::expr_fn as df;
 
 use super::{Expr, lit};
-use crate::plan::arithmetic::checked_sum;
 
 macro_rules! aggregates {
     ($($(#[$doc:meta])* $function:ident,)*) => {$(
@@ -29,13 +28,8 @@ aggregates! {
     min,
     /// The sample standard deviation.
     stddev,
-}
-
-/// The sum. Integer overflow is an error.
-pub fn sum(column: impl Into<Expr>) -> Expr {
-    let column = column.into();
-    let name = format!("sum({column})");
-    column.map(name, |value, scope| Ok(checked_sum(value, scope.schema, df::sum)))
+    /// The sum. Integer overflow is an error.
+    sum,
 }
 
 /// The number of rows, in a column named `count`.

@@ -7,6 +7,7 @@ use tindra_model::{Error, Result};
 use super::DataFrame;
 use crate::expr::{Expr, count_rows};
 use crate::plan::EngineResult;
+use crate::plan::arithmetic::check_sums;
 
 /// Rows grouped by [`DataFrame::group_by`].
 #[derive(Clone, Debug)]
@@ -36,7 +37,11 @@ impl DataFrame {
         let keys = grouped.schema().columns().into_iter().take(key_count).map(df::Expr::Column).collect::<Vec<_>>();
         Self::new(
             &self.session,
-            grouped.project(keys.into_iter().chain(outputs)).and_then(LogicalPlanBuilder::build).engine()?,
+            grouped
+                .project(keys.into_iter().chain(outputs))
+                .and_then(LogicalPlanBuilder::build)
+                .and_then(check_sums)
+                .engine()?,
         )
     }
 }

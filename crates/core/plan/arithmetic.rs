@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use arrow::array::{Array, AsArray, Datum};
 use arrow::compute::kernels::numeric;
-use arrow::datatypes::{DataType, Float64Type};
-use datafusion::common::{DFSchema, Result as DfResult};
+use arrow::datatypes::{DataType, FieldRef, Float64Type};
+use datafusion::common::tree_node::Transformed;
+use datafusion::common::{Column, DFSchema, Result as DfResult};
 use datafusion::logical_expr::binary::BinaryTypeCoercer;
 use datafusion::logical_expr::{
-    ColumnarValue, Expr, ExprSchemable, Operator, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
-    binary_expr, cast,
+    Aggregate, ColumnarValue, Expr, ExprSchemable, LogicalPlan, Operator, Projection, ScalarFunctionArgs, ScalarUDF,
+    ScalarUDFImpl, Signature, Volatility, binary_expr, cast,
 };
 use tindra_model::Error;
 
@@ -30,7 +31,8 @@ pub(crate) fn binary(left: Expr, operator: Operator, right: Expr, schema: &DFSch
         _ if !plain(&left_type) || !plain(&right_type) => None,
         Divide => Some(DataType::Float64),
         Modulo => (!whole).then_some(DataType::Float64),
-        _ if whole => Some(BinaryTypeCoercer::new(&left_type, &operator, &right_type).get_result_type()?),
+        _ if whole => Some(BinaryTypeCoercer::new(&left_type, &operator, &right_type).get_result_type()?)
+            .filter(DataType::is_integer),
         _ => None,
     };
     let Some(operands) = operands else { return Ok(binary_expr(left, operator, right)) };
@@ -39,12 +41,36 @@ pub(crate) fn binary(left: Expr, operator: Operator, right: Expr, schema: &DFSch
     Ok(ScalarUDF::new_from_impl(Checked { operator, signature }).call(inputs))
 }
 
-/// Applies `sum` to `input` in a way that cannot wrap around.
-pub(crate) fn checked_sum(input: Expr, schema: &DFSchema, sum: impl FnOnce(Expr) -> Expr) -> Expr {
-    match input.get_type(schema) {
-        Ok(DataType::Int64) => cast(sum(cast(input, DataType::Decimal128(20, 0))), DataType::Int64),
-        _ => sum(input),
-    }
+/// The plan with its sums of integers made in decimals and cast back, so that an overflow is an error.
+pub(crate) fn check_sums(plan: LogicalPlan) -> DfResult<LogicalPlan> {
+    let check = |node: LogicalPlan| {
+        let LogicalPlan::Aggregate(aggregate) = &node else { return Ok(Transformed::no(node)) };
+        let (mut aggregates, mut changed) = (aggregate.aggr_expr.clone(), false);
+        for expr in &mut aggregates {
+            if let Expr::AggregateFunction(mut call) = expr.clone().unalias_nested().data
+                && call.func.name() == "sum"
+                && call.params.args[0].get_type(aggregate.input.schema())?.is_integer()
+            {
+                call.params.args[0] = cast(call.params.args[0].clone(), DataType::Decimal128(20, 0));
+                (*expr, changed) = (Expr::AggregateFunction(call).alias(format!("wide {}", expr.schema_name())), true);
+            }
+        }
+        if !changed {
+            return Ok(Transformed::no(node));
+        }
+        let wide = LogicalPlan::Aggregate(Aggregate::try_new(
+            aggregate.input.clone(),
+            aggregate.group_expr.clone(),
+            aggregates,
+        )?);
+        let restore = |(column, (_, field)): (Column, (_, &FieldRef))| match column.name == *field.name() {
+            true => column.into(),
+            false => cast(column.into(), field.data_type().clone()).alias(field.name()),
+        };
+        let columns = wide.schema().columns().into_iter().zip(node.schema().iter()).map(restore).collect();
+        Ok(Transformed::yes(LogicalPlan::Projection(Projection::try_new(columns, Arc::new(wide))?)))
+    };
+    Ok(plan.transform_up_with_subqueries(check)?.data)
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]

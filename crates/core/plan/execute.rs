@@ -9,6 +9,7 @@ use arrow::datatypes::SchemaRef;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::execution::{SessionStateBuilder, TaskContext};
 use datafusion::logical_expr::{LogicalPlan, TableScan};
+use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, execute_stream};
 use datafusion::prelude::SessionConfig;
 use futures::StreamExt;
@@ -36,7 +37,13 @@ pub(super) fn state_builder(engine: &Engine, mut config: SessionConfig) -> Sessi
     options.optimizer.enable_dynamic_filter_pushdown = false;
     options.optimizer.enable_join_dynamic_filter_pushdown = false;
     options.optimizer.enable_aggregate_dynamic_filter_pushdown = false;
-    SessionStateBuilder::new().with_config(config.with_batch_size(BATCH_ROWS)).with_runtime_env(engine.queries.clone())
+    // Nor for these, which would also move a filter below a step that must not see the rows that it removes.
+    let mut rules = PhysicalOptimizer::new().rules;
+    rules.retain(|rule| !rule.name().starts_with("FilterPushdown"));
+    SessionStateBuilder::new()
+        .with_physical_optimizer_rules(rules)
+        .with_config(config.with_batch_size(BATCH_ROWS))
+        .with_runtime_env(engine.queries.clone())
 }
 
 /// The parts of a plan's result, in order. A part's rows are computed as it is read.

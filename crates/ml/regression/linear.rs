@@ -42,13 +42,17 @@ impl Scan for Covariances {
         let mut columns = examples.features.columns();
         columns.push(&examples.labels);
         moments.add(&columns, examples.weights.as_deref());
+        // A value that is not finite shows in its mean, which spares looking at each.
+        if (0..moments.width()).any(|j| !moments.mean(j).is_finite()) {
+            self.0.vectors.read_finite(batch.column(0))?;
+        }
         Ok(())
     }
 }
 
 fn measure(stage: &LinearRegression, frame: &DataFrame) -> Result<(Vec<String>, Moments)> {
     let (label, weight) = (Some(&stage.label_col), stage.weight_col.as_ref());
-    let (inputs, selected) = Inputs::select(frame, &stage.features_col, label, weight, Accept::Finite)?;
+    let (inputs, selected) = Inputs::select(frame, &stage.features_col, label, weight, Accept::Missing)?;
     if inputs.width() > MAX_FEATURES {
         return Err(Error::schema(format!(
             "there are {} features, but the limit is {MAX_FEATURES}; use fewer",

@@ -1,0 +1,148 @@
+//! The command line, run as a user runs it.
+
+use std::path::Path;
+use std::process::{Command, Output};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// A folder to run in, with the repository's `data` and `models` files copied into it.
+struct Shell(TempDir);
+
+impl Shell {
+    fn new() -> Self {
+        let (shell, root) = (Self(tempfile::tempdir().unwrap()), Path::new(env!("CARGO_MANIFEST_DIR")).join("../.."));
+        for entry in ["data", "models"]
+            .iter()
+            .flat_map(|folder| std::fs::read_dir(root.join(folder)).unwrap())
+            .map(Result::unwrap)
+        {
+            std::fs::copy(entry.path(), shell.0.path().join(entry.file_name())).unwrap();
+        }
+        shell
+    }
+
+    fn write(&self, name: &str, text: &str) {
+        std::fs::write(self.0.path().join(name), text).unwrap();
+    }
+
+    fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.0.path().join(name)).unwrap()
+    }
+
+    /// Words are apart by spaces; `~` stands for a space within one.
+    fn call(&self, line: &str) -> Output {
+        let words = line.split(' ').map(|word| word.replace('~', " "));
+        Command::new(env!("CARGO_BIN_EXE_tindra")).args(words).current_dir(self.0.path()).output().unwrap()
+    }
+
+    #[track_caller]
+    fn run(&self, line: &str) -> String {
+        let output = self.call(line);
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    fn json(&self, line: &str) -> Value {
+        serde_json::from_str(&self.run(line)).unwrap()
+    }
+
+    #[track_caller]
+    fn fails(&self, line: &str, expected: &str) {
+        let output = self.call(line);
+        let message = String::from_utf8_lossy(&output.stderr);
+        assert!(!output.status.success() && output.stdout.is_empty() && message.contains(expected), "{message}");
+    }
+}
+
+#[test]
+fn a_model_is_fitted_inspected_scored_and_applied() {
+    let shell = Shell::new();
+    assert_eq!(
+        shell.run(
+            "fit penguin-species.toml --data penguins.csv --out model --threads 3 --memory-limit 64MB --timings t.json"
+        ),
+        ""
+    );
+    let timings: Value = serde_json::from_str(&shell.read("t.json")).unwrap();
+    assert_eq!(timings.as_object().unwrap().keys().collect::<Vec<_>>(), ["read", "fit", "write"]);
+    assert_eq!(shell.json("inspect model --json"), shell.json("inspect penguin-species.tindra --json"));
+    assert!(shell.run("inspect model").contains("\"bill_length_mm\": 0."));
+
+    let scores = shell.json("evaluate model --data penguins.csv --json");
+    assert!(scores["accuracy"].as_f64().unwrap() > 0.98 && scores["f1"].is_f64());
+    assert!(
+        shell.json("evaluate model --data penguins.csv --json --metric logLoss")["logLoss"].as_f64().unwrap() < 0.2
+    );
+    assert!(shell.run("evaluate penguin-mass.tindra --data penguins.csv").starts_with("rmse: "));
+
+    shell.write("new.csv", "island;bill_length_mm;bill_depth_mm;flipper_length_mm;body_mass_g\nBiscoe;47,5;14;215;5000\nDream;38;18,5;188;\n");
+    shell.run("predict model --data new.csv --select island,predicted_species --out out.csv");
+    assert_eq!(shell.read("out.csv"), "island,predicted_species\nBiscoe,Gentoo\nDream,Adelie\n");
+    assert!(shell.run("predict model --data new.csv").contains("| probability"));
+}
+
+#[test]
+fn graph_algorithms_take_their_flags() {
+    let shell = Shell::new();
+    shell.write("edges.txt", "# a comment\n-1 2 0.5\n2 3 2\n");
+    shell.write("vertices.csv", "name,id\nc,3\nb,2\na,-1\nz,9\n");
+    let run = |algorithm: &str| {
+        shell.run(&format!(
+            "graph {algorithm} --edges edges.txt --vertices vertices.csv --out out.csv --mode overwrite"
+        ));
+        shell.read("out.csv")
+    };
+    assert_eq!(run("connected-components"), "id,name,component\n-1,a,-1\n2,b,-1\n3,c,-1\n9,z,9\n");
+    assert_eq!(run("shortest-paths --landmarks -1,3"), "id,name,hops_-1,hops_3\n-1,a,0,2\n2,b,,1\n3,c,,0\n9,z,,\n");
+    assert_eq!(run("bfs --source 2 --direction undirected"), "id,name,hops\n-1,a,1\n2,b,0\n3,c,1\n9,z,\n");
+    assert_eq!(run("sssp --source -1"), "id,name,distance\n-1,a,0.0\n2,b,0.5\n3,c,2.5\n9,z,\n");
+    assert_eq!(
+        run("pagerank --source -1 --max-iter 1 --reset-probability 0.5"),
+        "id,name,pagerank\n-1,a,0.5\n2,b,0.5\n3,c,0.0\n9,z,0.0\n"
+    );
+    shell.fails("graph pagerank --edges edges.txt --reset-probability 0", "reset_probability");
+}
+
+#[test]
+fn sql_reads_and_writes_every_format() {
+    let shell = Shell::new();
+    shell.run("sql SELECT~species,~count(*)~AS~n~FROM~p~GROUP~BY~species --table p=penguins.csv --out counts.parquet");
+    shell.run("sql SELECT~*~FROM~c~ORDER~BY~n~LIMIT~1 --table c=counts.parquet --out fewest.jsonl");
+    assert_eq!(shell.read("fewest.jsonl"), "{\"species\":\"Chinstrap\",\"n\":68}\n");
+    shell.write("export", "1:2\n");
+    assert!(
+        shell
+            .run("sql SELECT~_c1~FROM~t --table t=export --format csv --option header=false --option delimiter=:")
+            .contains("| 2 ")
+    );
+}
+
+#[test]
+fn a_failure_goes_to_standard_error_and_harms_no_file() {
+    let shell = Shell::new();
+    let penguins = shell.read("penguins.csv");
+    shell.write("typo.toml", "[[stages]]\ntype = \"KMeans\"\nparams = { maxItr = 3 }");
+    shell.fails("fit typo.toml --data absent.csv --out model", "did you mean \"max_iter\"");
+    shell.fails("fit penguin-mass.toml --data absent.csv --out model", "absent.csv");
+    shell.fails("fit penguin-mass.toml --data penguins.csv --out penguins.csv", "not a Tindra model");
+    shell.fails("predict penguin-mass.tindra --data penguins.csv --out penguins.csv", "exists");
+    shell.fails("predict penguins.csv --data penguins.csv", "not a Tindra model");
+    shell.fails("predict penguin-mass.tindra --data penguins.csv --select predicton", "\"prediction\"");
+    shell.fails("evaluate penguin-mass.tindra --data penguins.csv --metric accuracy", "\"rmse\"");
+    shell.fails("sql SELECT~1 --threads 0", "threads");
+    assert_eq!(shell.read("penguins.csv"), penguins);
+}
+
+#[test]
+fn a_doubtful_fit_warns() {
+    let shell = Shell::new();
+    shell.write("points.jsonl", "{\"features\":[0,0]}\n{\"features\":[4,4]}\n{\"features\":[4,4]}\n");
+    shell.write("spec.json", r#"{"stages": [{"type": "KMeans", "params": {"k": 3}}]}"#);
+    let output = shell.call("fit spec.json --data points.jsonl --out model");
+    assert_eq!(
+        String::from_utf8(output.stderr).unwrap(),
+        "warning: KMeans found only 2 distinct clusters, fewer than k = 3\n"
+    );
+    assert!(output.status.success());
+}

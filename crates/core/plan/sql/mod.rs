@@ -1,0 +1,152 @@
+//! Spark's SQL as plans and expressions. The text is parsed, rewritten where DataFusion spells or means
+//! something else, and then planned. `docs/sql.md` lists the differences that remain.
+
+mod functions;
+mod patterns;
+mod rewrite;
+mod round;
+mod spelling;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use datafusion::common::config::Dialect;
+use datafusion::common::{Column, DFSchema, Result as DfResult, TableReference};
+use datafusion::datasource::ViewTable;
+use datafusion::execution::{FunctionRegistry, SessionState};
+use datafusion::functions_aggregate::average::avg_udaf;
+use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawBinaryExpr};
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Operator, cast, lit};
+use datafusion::prelude::{SQLOptions, SessionConfig, SessionContext};
+use datafusion::sql::parser::Statement;
+use datafusion::sql::sqlparser::ast::{self, BinaryOperator};
+use datafusion::sql::sqlparser::dialect::SparkSqlDialect;
+use datafusion::sql::sqlparser::parser::{Parser, ParserError};
+use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
+use datafusion_spark::SessionStateBuilderSpark;
+use indexmap::IndexMap;
+use tindra_model::{Error, ErrorKind, Result, names};
+
+use super::execute::{finish, state_builder};
+use super::{EngineResult, Plan, arithmetic};
+use crate::engine::Engine;
+
+fn state(engine: &Engine) -> Result<SessionState> {
+    let mut config = SessionConfig::new();
+    let parser = &mut config.options_mut().sql_parser;
+    parser.dialect = Dialect::Spark;
+    parser.enable_ident_normalization = false;
+    parser.map_string_types_to_utf8view = false;
+    parser.default_null_ordering = "nulls_min".into();
+    let mut builder = state_builder(engine, config).with_default_features().with_spark_features();
+    builder.expr_planners().get_or_insert_default().insert(0, Arc::new(SparkArithmetic));
+    let mut state = builder.build();
+    // Spark's version cannot slide over a window.
+    state.register_udaf(avg_udaf()).engine()?;
+    for ties_to_even in [false, true] {
+        state.register_udf(round::Round::function(ties_to_even)).engine()?;
+    }
+    Ok(state)
+}
+
+fn refusal(cause: impl std::fmt::Display) -> Error {
+    Error::new(ErrorKind::Query, cause.to_string())
+}
+
+fn tokenize(text: &str) -> Result<Vec<TokenWithSpan>> {
+    Tokenizer::new(&SparkSqlDialect {}, text).tokenize_with_location().map_err(refusal)
+}
+
+/// Reads all of `tokens` as one thing.
+fn parse<T>(tokens: Vec<TokenWithSpan>, read: impl FnOnce(&mut Parser) -> Result<T, ParserError>) -> Result<T> {
+    let mut parser = Parser::new(&SparkSqlDialect {}).with_tokens_with_locations(tokens);
+    let parsed = read(&mut parser).map_err(refusal)?;
+    while parser.consume_token(&Token::SemiColon) {}
+    parser.expect_token(&Token::EOF).map(|_| parsed).map_err(refusal)
+}
+
+/// Plans a query. Statements that would create or change anything are refused.
+pub(crate) fn query(engine: &Arc<Engine>, views: &IndexMap<String, LogicalPlan>, text: &str) -> Result<LogicalPlan> {
+    let (context, typed) = (SessionContext::new_with_state(state(engine)?), tokenize(text)?);
+    let mut known = vec![];
+    for (name, plan) in views.iter().filter(|(name, _)| spelling::mentions(&typed, name)) {
+        context
+            .register_table(TableReference::bare(name.as_str()), Arc::new(ViewTable::new(plan.clone(), None)))
+            .engine()?;
+        known.extend(plan.schema().fields().iter().map(|field| field.name().as_str()).chain([name.as_str()]));
+    }
+    let read = |tokens| match parse(tokens, |parser| parser.parse_statement())? {
+        ast::Statement::Query(query) => Ok((query, false)),
+        ast::Statement::Explain { statement: ref inner, analyze: false, .. }
+            if let ast::Statement::Query(query) = &**inner =>
+        {
+            Ok((query.clone(), true))
+        }
+        _ => Err(refusal("only queries can run; write results with DataFrame::write or --out")),
+    };
+    let ((mut query, explain), (as_typed, _)) = (read(spelling::unify(typed.clone(), &known))?, read(typed)?);
+    let renames: HashMap<String, String> =
+        rewrite::output_names(&query).zip(rewrite::output_names(&as_typed)).collect();
+    rewrite::to_datafusion(&mut query)?;
+
+    let (state, statement) = (context.state(), Statement::Statement(Box::new(ast::Statement::Query(query))));
+    let plan = finish(state.statement_to_plan(statement)).engine().map_err(|error| name_the_views(error, views))?;
+    SQLOptions::new().with_allow_ddl(false).with_allow_dml(false).verify_plan(&plan).engine()?;
+    // Coerced now, so that the frame's schema is that of its rows.
+    let plan = state
+        .analyzer()
+        .execute_and_check(plan, state.config_options(), |_, _| {})
+        .and_then(arithmetic::check_sums)
+        .engine()?;
+    if explain {
+        let text = Plan { engine: engine.clone(), logical: Arc::new(plan) }.explain()?;
+        let lines = LogicalPlanBuilder::values(text.lines().map(|line| vec![lit(line)]).collect());
+        return lines
+            .and_then(|lines| lines.project([Expr::from(Column::from_name("column1")).alias("plan")])?.build())
+            .engine();
+    }
+    let as_typed = |column: Column| match renames.get(&column.name) {
+        Some(typed) if *typed != column.name => Expr::from(column).alias(typed),
+        _ => column.into(),
+    };
+    let columns: Vec<Expr> = plan.schema().columns().into_iter().map(as_typed).collect();
+    LogicalPlanBuilder::new(plan).project(columns).and_then(LogicalPlanBuilder::build).engine()
+}
+
+fn name_the_views(error: Error, views: &IndexMap<String, LogicalPlan>) -> Error {
+    let message = error.to_string();
+    match message.strip_prefix("table 'datafusion.public.").and_then(|rest| rest.strip_suffix("' not found")) {
+        Some(name) => Error::schema(format!("there is no table {name:?}; {}", names::suggest(name, views.keys()))),
+        None => error,
+    }
+}
+
+/// Plans an expression over the columns of `schema`.
+pub(crate) fn expression(engine: &Engine, schema: &DFSchema, text: &str) -> Result<Expr> {
+    let known: Vec<&str> = schema.fields().iter().map(|field| field.name().as_str()).collect();
+    let read = |tokens| parse(tokens, |parser| parser.parse_expr_with_alias());
+    let (mut parsed, alias) = (read(spelling::unify(tokenize(text)?, &known))?, read(tokenize(text)?)?.alias);
+    parsed.alias = alias;
+    rewrite::to_datafusion(&mut parsed.expr)?;
+    state(engine)?.create_logical_expr_from_sql_expr(parsed, schema).engine()
+}
+
+#[derive(Debug)]
+struct SparkArithmetic;
+
+impl ExprPlanner for SparkArithmetic {
+    fn plan_binary_op(&self, expr: RawBinaryExpr, schema: &DFSchema) -> DfResult<PlannerResult<RawBinaryExpr>> {
+        let operator = match expr.op {
+            BinaryOperator::Plus => Operator::Plus,
+            BinaryOperator::Minus => Operator::Minus,
+            BinaryOperator::Multiply => Operator::Multiply,
+            BinaryOperator::Divide => Operator::Divide,
+            BinaryOperator::Modulo => Operator::Modulo,
+            BinaryOperator::MyIntegerDivide => {
+                return Ok(PlannerResult::Planned(cast(expr.left / expr.right, arrow::datatypes::DataType::Int64)));
+            }
+            _ => return Ok(PlannerResult::Original(expr)),
+        };
+        arithmetic::binary(expr.left, operator, expr.right, schema).map(PlannerResult::Planned)
+    }
+}

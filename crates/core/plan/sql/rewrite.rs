@@ -1,0 +1,176 @@
+//! Rewrites Spark's syntax tree into one that means the same to DataFusion.
+
+use std::ops::ControlFlow;
+
+use datafusion::sql::sqlparser::ast::{
+    AccessExpr, DuplicateTreatment, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, ObjectName,
+    Query, Select, SelectItem, SetExpr, Subscript, TableFactor, Value, VisitMut, VisitorMut, visit_expressions,
+    visit_expressions_mut,
+};
+use tindra_model::{Error, Result};
+
+use super::functions::{ALIASES, IN_DOUBLES, WITH_PATTERN, template};
+use super::{parse, patterns, refusal, tokenize};
+
+/// The most nodes that one call may expand to. Templates repeat their arguments, so nesting multiplies.
+const MAX_EXPANSION: usize = 100_000;
+
+pub(super) fn to_datafusion(tree: &mut impl VisitMut) -> Result<()> {
+    tree.visit(&mut Rewriter).break_value().map_or(Ok(()), Err)
+}
+
+/// The name that a column of a select list gets.
+fn output_name(item: &SelectItem) -> Option<String> {
+    match item {
+        SelectItem::ExprWithAlias { alias: name, .. } | SelectItem::UnnamedExpr(Expr::Identifier(name)) => {
+            Some(name.value.clone())
+        }
+        SelectItem::UnnamedExpr(Expr::CompoundIdentifier(parts)) => parts.last().map(|name| name.value.clone()),
+        SelectItem::UnnamedExpr(expr) => Some(expr.to_string()),
+        _ => None,
+    }
+}
+
+/// The names of the columns that a query lists.
+pub(super) fn output_names(query: &Query) -> impl Iterator<Item = String> {
+    let mut body = &*query.body;
+    let items = loop {
+        match body {
+            SetExpr::Select(select) => break select.projection.as_slice(),
+            SetExpr::Query(inner) => body = &inner.body,
+            SetExpr::SetOperation { left, .. } => body = left,
+            _ => break &[],
+        }
+    };
+    items.iter().filter_map(output_name)
+}
+
+/// The expression `text`, with `$1` and so on replaced.
+fn fill(text: &str, arguments: &[Expr]) -> Result<Expr> {
+    let (mut expr, mut nodes) = (parse(tokenize(text)?, |parser| parser.parse_expr())?, 0);
+    let _ = visit_expressions_mut(&mut expr, |expr| {
+        if let Expr::Value(value) = expr
+            && let Value::Placeholder(name) = &value.value
+            && let Some(argument) = name[1..].parse::<usize>().ok().and_then(|number| arguments.get(number - 1))
+        {
+            *expr = Expr::Nested(Box::new(argument.clone()));
+        }
+        ControlFlow::<()>::Continue(())
+    });
+    let _ = visit_expressions(&expr, |_| {
+        nodes += 1;
+        ControlFlow::<()>::Continue(())
+    });
+    if nodes > MAX_EXPANSION {
+        Err(refusal("the calls are nested too deeply; compute some in a subquery"))
+    } else {
+        Ok(expr)
+    }
+}
+
+fn rewrite_call(call: &mut Function) -> Result<Option<Expr>> {
+    let name = call.name.to_string().to_lowercase();
+    let spelled = ALIASES.iter().find(|(alias, _)| *alias == name).map_or(name.as_str(), |(_, target)| target);
+    call.name = ObjectName::from(vec![Ident::new(spelled)]);
+    let FunctionArguments::List(list) = &mut call.args else { return Ok(None) };
+    let plain = list.args.iter_mut().map(|argument| match argument {
+        FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => Some(expr),
+        _ => None,
+    });
+    let Some(mut arguments) = plain.collect::<Option<Vec<&mut Expr>>>() else { return Ok(None) };
+    if let (true, Some(first)) = (IN_DOUBLES.contains(&name.as_str()), arguments.first_mut()) {
+        **first = fill("CAST($1 AS DOUBLE)", std::slice::from_ref(first))?;
+    }
+    if let (true, Some(pattern)) = (WITH_PATTERN.contains(&name.as_str()), arguments.get_mut(1)) {
+        let text = if let Expr::Value(value) = pattern { value.value.clone().into_string() } else { None };
+        let text =
+            text.ok_or_else(|| refusal(format!("the pattern of {name} must be a constant, such as 'yyyy-MM-dd'")))?;
+        **pattern = Expr::value(Value::SingleQuotedString(patterns::to_chrono(&text)?));
+    }
+    let copies = || arguments.iter().map(|argument| (*argument).clone()).collect::<Vec<Expr>>();
+    if name == "count" && arguments.len() > 1 && list.duplicate_treatment == Some(DuplicateTreatment::Distinct) {
+        let each = |form: &str| (1..=arguments.len()).map(|number| format!("${number}{form}")).collect::<Vec<_>>();
+        let row = format!("CASE WHEN {} THEN struct({}) END", each(" IS NOT NULL").join(" AND "), each("").join(", "));
+        list.args = vec![FunctionArg::Unnamed(FunctionArgExpr::Expr(fill(&row, &copies())?))];
+        return Ok(None);
+    }
+    let is_plain = call.over.is_none() && call.filter.is_none() && list.duplicate_treatment.is_none();
+    template(&name, arguments.len()).filter(|_| is_plain).map(|text| fill(text, &copies())).transpose()
+}
+
+/// Moves each `LATERAL VIEW` into a subquery that lists its generator as a column.
+fn inline_lateral_views(select: &mut Select) -> Result<()> {
+    for view in std::mem::take(&mut select.lateral_views) {
+        let (mut generator, [from]) = (view.lateral_view, select.from.as_slice()) else {
+            return Err(refusal("a LATERAL VIEW must follow one table; put the others in a subquery"));
+        };
+        if let (true, Expr::Function(call)) = (view.outer, &mut generator)
+            && call.name.to_string().eq_ignore_ascii_case("explode")
+        {
+            call.name = ObjectName::from(vec![Ident::new("explode_outer")]);
+        }
+        let table = match &from.relation {
+            TableFactor::Table { alias: Some(alias), .. } | TableFactor::Derived { alias: Some(alias), .. } => {
+                alias.name.to_string()
+            }
+            TableFactor::Table { name, .. } => name.to_string(),
+            _ => view.lateral_view_name.to_string(),
+        };
+        let column = view.lateral_col_alias.first().cloned().unwrap_or_else(|| Ident::new("col"));
+        let subquery = format!("(SELECT *, {generator} AS {column} FROM {from}) AS {table}");
+        select.from = vec![parse(tokenize(&subquery)?, |parser| parser.parse_table_and_joins())?];
+        let _ = visit_expressions_mut(select, |expr| {
+            if matches!(expr, Expr::CompoundIdentifier(parts) if ObjectName::from(parts[..1].to_vec()) == view.lateral_view_name && parts[1..] == [column.clone()])
+            {
+                *expr = Expr::Identifier(column.clone());
+            }
+            ControlFlow::<()>::Continue(())
+        });
+    }
+    Ok(())
+}
+
+fn rewrite_expr(expr: &mut Expr) -> Result<()> {
+    match expr {
+        Expr::Function(call) => rewrite_call(call)?.into_iter().for_each(|expanded| *expr = expanded),
+        // Spark counts the items of an array from 0.
+        Expr::CompoundFieldAccess { access_chain, .. } => {
+            for access in access_chain {
+                if let AccessExpr::Subscript(Subscript::Index { index }) = access
+                    && !matches!(index, Expr::Value(value) if value.value.clone().into_string().is_some())
+                {
+                    *index = fill("CASE WHEN $1 >= 0 THEN $1 + 1 END", std::slice::from_ref(index))?;
+                }
+            }
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+fn flow(outcome: Result<()>) -> ControlFlow<Error> {
+    outcome.map_or_else(ControlFlow::Break, ControlFlow::Continue)
+}
+
+struct Rewriter;
+
+impl VisitorMut for Rewriter {
+    type Break = Error;
+
+    fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<Error> {
+        // An expression is named as it was written, not as it is rewritten.
+        for item in &mut select.projection {
+            if let SelectItem::UnnamedExpr(expr) = item
+                && !matches!(expr, Expr::Identifier(_) | Expr::CompoundIdentifier(_))
+            {
+                *item =
+                    SelectItem::ExprWithAlias { alias: Ident::with_quote('`', expr.to_string()), expr: expr.clone() };
+            }
+        }
+        flow(inline_lateral_views(select))
+    }
+
+    fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Error> {
+        flow(rewrite_expr(expr))
+    }
+}

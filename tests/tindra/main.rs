@@ -1,0 +1,16 @@
+//! Tests through the public API. They are one binary, because each takes long to link.
+
+mod conformance;
+mod contract;
+mod files;
+mod frames;
+mod graphalytics;
+mod laziness;
+mod own_stages;
+mod pitfalls;
+mod properties;
+mod saved_models;
+mod sql;
+mod support;
+mod trees;
+mod tuning;

@@ -1,0 +1,160 @@
+use petgraph::algo::dijkstra;
+use petgraph::graph::{DiGraph, NodeIndex};
+use petgraph::unionfind::UnionFind;
+use proptest::prelude::*;
+use tindra::arrow::array::ArrayRef;
+use tindra::pass::Backend;
+use tindra::prelude::*;
+
+use super::seeded;
+use crate::support::*;
+
+/// A graph with loops, parallel edges, sinks and isolated vertices. Ids rise with the index.
+#[derive(Clone, Debug)]
+struct Sample {
+    vertices: usize,
+    edges: Vec<(usize, usize, f64)>,
+    style: usize,
+    partitions: usize,
+}
+
+fn samples() -> impl Strategy<Value = Sample> {
+    let weight = || prop_oneof![Just(0.0), 0.0..10.0, (0.0..40.0).prop_map(f64::exp2)];
+    (1..300usize).prop_flat_map(move |vertices| {
+        (prop::collection::vec((0..vertices, 0..vertices, weight()), 0..3 * vertices), 0..5usize, 1..6usize)
+            .prop_map(move |(edges, style, partitions)| Sample { vertices, edges, style, partitions })
+    })
+}
+
+impl Sample {
+    fn id(&self, vertex: usize) -> String {
+        let vertex = vertex as i64;
+        match self.style {
+            0 => vertex.to_string(),
+            1 => (3 * vertex + 7).to_string(),
+            2 => (vertex << 24).to_string(),
+            3 => ((vertex - 50) << 50).to_string(),
+            _ => format!("v{vertex:04}"),
+        }
+    }
+
+    fn ids(&self, vertices: impl Iterator<Item = usize>) -> ArrayRef {
+        let ids = vertices.map(|vertex| self.id(vertex));
+        if self.style < 4 { column(ids.map(|id| id.parse::<i64>().unwrap())) } else { texts(ids) }
+    }
+
+    fn graph(&self, session: &Session) -> Graph {
+        let edges = table([
+            ("src", self.ids(self.edges.iter().map(|edge| edge.0))),
+            ("dst", self.ids(self.edges.iter().map(|edge| edge.1))),
+            ("weight", column(self.edges.iter().map(|edge| edge.2))),
+        ]);
+        let vertices = session.from_columns([("id", self.ids((0..self.vertices).rev()))]).unwrap();
+        Graph::new(vertices, partitioned(session, &edges, self.partitions)).unwrap()
+    }
+
+    fn petgraph_distances(&self, direction: PathDirection, cost: impl Fn(f64) -> f64) -> Vec<Option<f64>> {
+        let mut graph = DiGraph::<(), f64>::new();
+        let nodes: Vec<NodeIndex> = (0..self.vertices).map(|_| graph.add_node(())).collect();
+        for &(src, dst, weight) in &self.edges {
+            if direction != PathDirection::To {
+                graph.add_edge(nodes[src], nodes[dst], weight);
+            }
+            if direction != PathDirection::From {
+                graph.add_edge(nodes[dst], nodes[src], weight);
+            }
+        }
+        let found = dijkstra(&graph, nodes[0], None, |edge| cost(*edge.weight()));
+        nodes.iter().map(|node| found.get(node).copied()).collect()
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(40))]
+
+    #[test]
+    fn ranks_are_positive_sum_to_the_vertex_count_and_match_a_plain_loop(sample in samples(), rounds in 0..12usize) {
+        let count = sample.vertices;
+        let ranks = values::<f64>(&sample.graph(&session()).pagerank(PageRank::new().max_iter(rounds)).unwrap(), "pagerank");
+        prop_assert!(ranks.iter().all(|&rank| rank > 0.0));
+        assert_close(&[ranks.iter().sum()], &[count as f64], 1e-12);
+
+        let (mut plain, mut degrees) = (vec![1.0; count], vec![0.0; count]);
+        sample.edges.iter().for_each(|edge| degrees[edge.0] += 1.0);
+        for _ in 0..rounds {
+            let before = std::mem::replace(&mut plain, vec![0.15; count]);
+            sample.edges.iter().for_each(|&(src, dst, _)| plain[dst] += 0.85 * before[src] / degrees[src]);
+        }
+        let factor = count as f64 / plain.iter().sum::<f64>();
+        assert_close(&ranks, &plain.iter().map(|rank| rank * factor).collect::<Vec<_>>(), 1e-12);
+    }
+
+    #[test]
+    fn components_equal_petgraphs(sample in samples()) {
+        let mut sets = UnionFind::new(sample.vertices);
+        sample.edges.iter().for_each(|&(src, dst, _)| _ = sets.union(src, dst));
+        let smallest = |vertex| sample.id((0..=vertex).find(|&other| sets.equiv(vertex, other)).unwrap());
+        let found = values::<String>(&sample.graph(&session()).connected_components().unwrap(), "component");
+        prop_assert_eq!(found, (0..sample.vertices).map(smallest).collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn distances_equal_petgraphs(sample in samples()) {
+        let graph = sample.graph(&session());
+        for direction in [PathDirection::From, PathDirection::To, PathDirection::Undirected] {
+            let hops = graph.bfs(Bfs::new(sample.id(0)).direction(direction)).unwrap();
+            prop_assert_eq!(values::<Option<f64>>(&hops, "hops"), sample.petgraph_distances(direction, |_| 1.0));
+            let distances = graph.sssp(Sssp::new(sample.id(0)).direction(direction)).unwrap();
+            prop_assert_eq!(values::<Option<f64>>(&distances, "distance"), sample.petgraph_distances(direction, |weight| weight));
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(12))]
+
+    #[test]
+    fn threads_back_end_memory_and_edge_order_change_no_bit(mut sample in samples()) {
+        let results = |sample: &Sample, session: tindra::SessionBuilder| {
+            let (graph, source) = (sample.graph(&session.build().unwrap()), sample.id(0));
+            let personal = PageRank::new().source(&source).max_iter(5);
+            [graph.pagerank(PageRank::new().tol(1e-3)), graph.pagerank(personal), graph.connected_components(), graph.bfs(&source), graph.sssp(&source)]
+                .map(|result| rows(&result.unwrap()))
+        };
+        let first = results(&sample, Session::builder().threads(1));
+        sample.edges.reverse();
+        for session in [Session::builder().threads(7), Session::builder().backend(Backend::Serialising), Session::builder().memory_limit(0)] {
+            prop_assert_eq!(&results(&sample, session), &first);
+        }
+    }
+}
+
+/// Large enough for several windows of vertices, and for frontiers that threads share.
+#[test]
+fn a_large_graph_gives_the_plain_answers() {
+    let vertices = 150_000;
+    let pick = |seed| uniform(seed, 4 * vertices).into_iter().map(|draw| (draw * draw * vertices as f64) as usize);
+    let edges = pick(1)
+        .zip(pick(2))
+        .zip(uniform(3, 4 * vertices))
+        .map(|((src, dst), weight)| (src, dst, weight.abs()))
+        .collect();
+    let sample = Sample { vertices, edges, style: 0, partitions: 5 };
+    let graph = sample.graph(&Session::builder().threads(4).build().unwrap());
+    assert!(
+        values::<Option<f64>>(&graph.sssp(0).unwrap(), "distance")
+            == sample.petgraph_distances(PathDirection::From, |weight| weight)
+    );
+    assert!(
+        values::<Option<f64>>(&graph.bfs(0).unwrap(), "hops")
+            == sample.petgraph_distances(PathDirection::From, |_| 1.0)
+    );
+
+    // After one round, a rank is an affine function of the shares that the vertex receives.
+    let (mut degrees, mut expected) = (vec![0.0; vertices], vec![0.15; vertices]);
+    sample.edges.iter().for_each(|edge| degrees[edge.0] += 1.0);
+    sample.edges.iter().for_each(|&(src, dst, _)| expected[dst] += 0.85 / degrees[src]);
+    let factor = vertices as f64 / expected.iter().sum::<f64>();
+    let ranks = values::<f64>(&graph.pagerank(PageRank::new().max_iter(1)).unwrap(), "pagerank");
+    assert!(ranks.iter().zip(expected).all(|(rank, expected)| (rank / (expected * factor) - 1.0).abs() < 1e-9));
+}

@@ -1,0 +1,10 @@
+//! Properties that hold for any input, checked against independent references.
+
+mod graphs;
+mod learners;
+
+use proptest::test_runner::{Config, RngSeed};
+
+fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

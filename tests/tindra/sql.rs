@@ -1,0 +1,89 @@
+//! Spark's meaning of SQL, beyond the conformance cases.
+
+use tindra::prelude::*;
+
+use crate::support::*;
+
+fn with_posts() -> Session {
+    let (session, folder) = (session(), Folder::new());
+    let path = folder.file("t.jsonl", "{\"Id\":1,\"Tags\":[\"a\",\"b\"]}\n{\"Id\":2,\"Tags\":[]}\n");
+    let posts = rows(&session.read_json(path).unwrap());
+    session.from_batches(posts.schema(), [posts]).unwrap().create_view("Posts");
+    session
+}
+
+#[test]
+fn expressions_mean_what_they_do_in_spark() {
+    let (session, mut faults) = (with_posts(), vec![]);
+    for (expression, expected) in [
+        ("log(0)", "null"),
+        ("LOG(2, 8)", "3.0"),
+        ("log10(1000)", "3.0"),
+        ("log2(-1)", "null"),
+        ("log1p(0)", "0.0"),
+        ("round(CAST(2.675 AS DOUBLE), 2)", "2.68"),
+        ("bround(2.665, 2)", "2.66"),
+        ("bround(2.6651, 2)", "2.67"),
+        ("-7 div 2", "-3"),
+        ("isnull(1) OR isnotnull(NULL)", "false"),
+        ("locate('b', 'abc')", "2"),
+        ("replace('aba', 'a')", "b"),
+        ("regexp_replace('a1b22', '[0-9]+', '#')", "a#b#"),
+        ("regexp_extract('a1b22', '([a-z])([0-9]{2})', 0)", "b22"),
+        ("regexp_extract('a1b22', '([a-z])([0-9]{2})', 2)", "22"),
+        ("regexp_extract('a1', '(z)')", ""),
+        ("ucase(lcase('aB'))", "AB"),
+        ("startswith('abc', 'a') AND endswith('abc', 'c')", "true"),
+        ("dayofweek('2024-01-07')", "1"),
+        ("dayofyear('2024-02-01') + day('2024-02-01')", "33"),
+        ("date_sub('2024-03-01', 1)", "2024-02-29"),
+        ("to_date('31/01/2024', 'dd/MM/yyyy')", "2024-01-31"),
+        ("date_format('2024-01-05 15:04:00', \"EEE d MMM yy 'at' h:mm a\")", "Fri 5 Jan 24 at 3:04 PM"),
+        ("from_unixtime(86400)", "1970-01-02 00:00:00"),
+        ("unix_timestamp('1970-01-02 00:00:01')", "86401"),
+        ("tags[0]", "a"),
+        ("get(tags, 2)", "null"),
+        ("count_if(id = 1) + approx_count_distinct(id)", "2"),
+        ("first(id) + last(id)", "2"),
+        ("every(id = 1)", "true"),
+    ] {
+        let found = session
+            .sql(&format!("SELECT {expression} AS x FROM posts WHERE id = 1"))
+            .and_then(|frame| frame.values::<Option<String>>("x"));
+        let found = found.map_or_else(|error| error.to_string(), |values| values[0].clone().unwrap_or("null".into()));
+        faults.extend((found != expected).then(|| format!("{expression} is {found}, not {expected}")));
+    }
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+#[test]
+fn names_ignore_case_and_results_keep_the_case_typed() {
+    let session = with_posts();
+    let query = "WITH Big AS (SELECT ID FROM POSTS) SELECT sum(ID) AS ID, max(b.id) + 1 FROM big B JOIN posts USING (id) ORDER BY id";
+    assert_eq!(rows(&session.sql(query).unwrap()), rows(&frame([("ID", column([3])), ("max(b.id) + 1", column([3]))])));
+    let twins = frame([("x", column([1])), ("X", column([2]))]);
+    assert_eq!(values::<i64>(&twins.select([expr("X - x AS d")]).unwrap(), "d"), [1]);
+    assert_fails(session.sql("SELECT * FROM post"), ["no table \"post\"", "did you mean \"Posts\""]);
+}
+
+#[test]
+fn a_lateral_view_may_be_qualified() {
+    let tags = with_posts()
+        .sql("SELECT p.id, t.tag FROM posts p LATERAL VIEW explode(tags) t AS tag WHERE t.tag > 'a'")
+        .unwrap();
+    assert_eq!(rows(&tags), rows(&frame([("id", column([1])), ("tag", texts(["b"]))])));
+}
+
+#[test]
+fn explain_and_refusals() {
+    let session = with_posts();
+    assert!(
+        values::<String>(&session.sql("EXPLAIN SELECT id FROM posts;").unwrap(), "plan")
+            .concat()
+            .contains("projection=[Id]")
+    );
+    assert_fails(session.sql("SELECT 1; SELECT 2"), ["EOF"]);
+    assert_fails(session.sql("SELECT date_format(now(), 'GGG')"), ["GGG", "not supported"]);
+    assert_fails(session.sql(&format!("SELECT {}1{}", "(".repeat(10_000), ")".repeat(10_000))), ["recursion limit"]);
+    assert_fails(session.sql(&format!("SELECT {}1{}", "log(".repeat(20), ")".repeat(20))), ["nested too deeply"]);
+}
