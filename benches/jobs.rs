@@ -1,5 +1,6 @@
 //! Each job through the crate, on a small and a large seeded input: `cargo bench --bench jobs [FILTER]`.
 
+use std::cell::LazyCell;
 use std::time::Duration;
 
 use criterion::{BenchmarkId, Criterion, Throughput};
@@ -64,11 +65,10 @@ fn learners(criterion: &mut Criterion, session: &Session) -> Result<()> {
         let data = examples(session, rows)?;
         for (name, pipeline) in &pipelines {
             time(criterion, &format!("fit/{name}"), rows, || pipeline.fit(&data));
-            let model = pipeline.fit(&data)?;
-            time(criterion, &format!("predict/{name}"), rows, || {
-                model.transform(&data)?.select(["prediction"])?.collect()
-            });
-        }
+            // Fitted during the warm-up, and not at all if a filter leaves this out.
+let model = LazyCell::new(|| pipeline.fit(&data).expect("the fit works"));
+time(criterion, &format!("predict/{name}"), rows, || model.transform(&data)?.select(["prediction"])?.collect());
+}
     }
     Ok(())
 }

@@ -69,3 +69,14 @@ pub mod prelude {
     pub use crate::ml::{Estimator, Load, Pipeline, PipelineModel, Transformer};
     pub use crate::{DataFrame, Error, Format, JoinType, ReadOptions, Result, SaveMode, Session, StorageLevel, column};
 }
+
+/// The manual's Rust blocks, as tests.
+#[cfg(doctest)]
+#[doc = concat!(
+    include_str!("../../README.md"),
+    include_str!("../../docs/data.md"),
+    include_str!("../../docs/sql.md"),
+    include_str!("../../docs/pipelines.md"),
+    include_str!("../../docs/graphs.md"),
+)]
+struct Manual;
