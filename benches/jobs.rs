@@ -66,9 +66,11 @@ fn learners(criterion: &mut Criterion, session: &Session) -> Result<()> {
         for (name, pipeline) in &pipelines {
             time(criterion, &format!("fit/{name}"), rows, || pipeline.fit(&data));
             // Fitted during the warm-up, and not at all if a filter leaves this out.
-let model = LazyCell::new(|| pipeline.fit(&data).expect("the fit works"));
-time(criterion, &format!("predict/{name}"), rows, || model.transform(&data)?.select(["prediction"])?.collect());
-}
+            let model = LazyCell::new(|| pipeline.fit(&data).expect("the fit works"));
+            time(criterion, &format!("predict/{name}"), rows, || {
+                model.transform(&data)?.select(["prediction"])?.collect()
+            });
+        }
     }
     Ok(())
 }

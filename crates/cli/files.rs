@@ -4,8 +4,10 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use serde_json::Value;
+use tindra::arrow::datatypes::{DataType, Field};
 use tindra::ml::param::{ParamMap, configure};
-use tindra::{DataFrame, Format, ReadOptions, Result, SaveMode, Session};
+use tindra::ml::schema::is_text;
+use tindra::{DataFrame, DataFrameReader, Format, ReadOptions, Result, SaveMode, Session};
 
 use crate::terminal;
 
@@ -38,15 +40,30 @@ pub struct Input {
 
 impl Input {
     pub fn read(&self, session: &Session, path: &Path) -> Result<DataFrame> {
-        self.read_as(session, path, self.format)
+        self.read_keeping_text(session, path, self.format, |_| false)
     }
 
-    pub fn read_as(&self, session: &Session, path: &Path, format: Option<Format>) -> Result<DataFrame> {
-        let reader = session.read().options(configure(ReadOptions::default(), &to_params(&self.option))?);
-        match format {
-            Some(format) => reader.format(format).load(path),
-            None => reader.load(path),
+    /// Reads again, as text, the columns whose inferred type `is_wrong`.
+    pub fn read_keeping_text(
+        &self,
+        session: &Session,
+        path: &Path,
+        format: Option<Format>,
+        is_wrong: impl Fn(&Field) -> bool,
+    ) -> Result<DataFrame> {
+        let options = configure(ReadOptions::default(), &to_params(&self.option))?;
+        let reader = || format.into_iter().fold(session.read().options(options.clone()), DataFrameReader::format);
+        let inferred = reader().load(path)?;
+        let schema = inferred.schema();
+        let wrong: Vec<_> = schema
+            .fields()
+            .iter()
+            .filter(|field| !is_text(field.data_type()) && !field.data_type().is_null() && is_wrong(field))
+            .collect();
+        if wrong.is_empty() {
+            return Ok(inferred);
         }
+        wrong.into_iter().fold(reader(), |reader, field| reader.column_type(field.name(), DataType::Utf8)).load(path)
     }
 }
 

@@ -1,8 +1,9 @@
 //! `graph`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
+use tindra::arrow::datatypes::Field;
 use tindra::prelude::*;
 
 use crate::files::{Input, Output};
@@ -73,7 +74,7 @@ pub struct Job {
     /// A table with src and dst columns, or a .txt file of `src dst [weight]` lines
     #[arg(long, value_name = "PATH")]
     edges: PathBuf,
-    /// A table with an id column [default: the ids that the edges use]
+    /// A table with an id column, or a .txt file of ids [default: the ids that the edges use]
     #[arg(long, value_name = "PATH")]
     vertices: Option<PathBuf>,
     /// What to do with an edge whose end is not a vertex: error, add or drop
@@ -86,17 +87,26 @@ pub struct Job {
 }
 
 impl Job {
+    /// An id such as `1.10` is not a number.
+    fn read(&self, session: &Session, path: &Path, is_edges: bool) -> Result<DataFrame> {
+        let name = path.to_string_lossy().to_lowercase();
+        let is_list = [".txt", ".txt.gz", ".txt.zst"].iter().any(|suffix| name.ends_with(suffix));
+        let format = self
+            .input
+            .format
+            .filter(|&format| format != Format::EdgeList || is_edges)
+            .or(is_list.then_some(Format::EdgeList));
+        let is_wrong =
+            |field: &Field| ["src", "dst", "id"].contains(&field.name().as_str()) && !field.data_type().is_integer();
+        let table = self.input.read_keeping_text(session, path, format, is_wrong)?;
+        if table.columns() == ["src"] && !is_edges { table.with_column_renamed("src", "id") } else { Ok(table) }
+    }
+
     fn run(self, session: &Session, algorithm: impl FnOnce(Graph) -> Result<DataFrame>) -> Result<()> {
         self.output.check()?;
-        let name = self.edges.to_string_lossy().to_lowercase();
-        let is_text = [".txt", ".txt.gz", ".txt.zst"].iter().any(|suffix| name.ends_with(suffix));
-        let edges =
-            self.input.read_as(session, &self.edges, self.input.format.or(is_text.then_some(Format::EdgeList)))?;
+        let edges = self.read(session, &self.edges, true)?;
         let graph = match &self.vertices {
-            Some(path) => Graph::new(
-                self.input.read_as(session, path, self.input.format.filter(|&format| format != Format::EdgeList))?,
-                edges,
-            )?,
+            Some(path) => Graph::new(self.read(session, path, false)?, edges)?,
             None => Graph::from_edges(edges)?,
         };
         self.output.write(&algorithm(graph.missing_vertices(self.missing_vertices))?)

@@ -1,5 +1,6 @@
 //! `fit`, `predict` and `evaluate`.
 
+use std::any::Any;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
@@ -14,6 +15,22 @@ use crate::terminal;
 
 pub fn load(session: &Session, path: &Path) -> Result<PipelineModel> {
     session.timed(Phase::Read, || PipelineModel::load(path))
+}
+
+/// Reads the rows as the model needs them and applies it, with a warning if it drops any.
+fn apply(session: &Session, model: &PipelineModel, input: &Input, data: &Path) -> Result<DataFrame> {
+    let stages = model.all_stages();
+    let indexers = stages.iter().filter_map(|&stage| (stage as &dyn Any).downcast_ref::<StringIndexerModel>());
+    let labels: Vec<&str> = indexers.flat_map(StringIndexerModel::text_columns).collect();
+    let rows = input.read_keeping_text(session, data, input.format, |field| labels.contains(&field.name().as_str()))?;
+    let predictions = model.transform(&rows)?;
+    if stages.iter().any(|stage| stage.params().get("handle_invalid").is_some_and(|handling| handling == "skip"))
+        && let (all, kept) = (rows.count()?, predictions.count()?)
+        && kept < all
+    {
+        terminal::note(&format!("warning: the model skips {} of the {all} rows as invalid", all - kept));
+    }
+    Ok(predictions)
 }
 
 #[derive(Args)]
@@ -58,7 +75,7 @@ pub struct Predict {
 impl Predict {
     pub fn run(self, session: &Session) -> Result<()> {
         self.output.check()?;
-        let predictions = load(session, &self.model)?.transform(&self.input.read(session, &self.data)?)?;
+        let predictions = apply(session, &load(session, &self.model)?, &self.input, &self.data)?;
         self.output.write(&if self.select.is_empty() { predictions } else { predictions.select(&self.select)? })
     }
 }
@@ -104,7 +121,7 @@ impl Evaluate {
         let predictor =
             model.all_stages().into_iter().rev().find_map(|stage| Some((stage.as_model()?.task()?, stage.params())));
         let evaluators = self.evaluators(predictor.as_ref())?;
-        let predictions = model.transform(&self.input.read(session, &self.data)?)?;
+        let predictions = apply(session, &model, &self.input, &self.data)?;
         let mut scores = vec![];
         for (name, evaluator) in &evaluators {
             scores.push(match evaluator.evaluate(&predictions) {
@@ -125,6 +142,9 @@ impl Evaluate {
     fn evaluators(&self, predictor: Option<&(Task, ParamMap)>) -> Result<Vec<(String, std::sync::Arc<dyn Evaluator>)>> {
         let given = to_params(&self.param);
         let is_given = |name: &str| given.keys().any(|key| names::same(key, name));
+        if self.metric.is_some() && is_given("metric_name") {
+            return Err(Error::parameter("--metric and --param metric_name are the same; keep one"));
+        }
         let build = |type_name: &str, metric: Option<&str>| {
             let known = registry::evaluator(type_name, &ParamMap::new())?;
             // A model's weights are about its training; scoring is unweighted unless asked.
@@ -133,11 +153,6 @@ impl Evaluate {
             };
             let mut params: ParamMap =
                 predictor.iter().flat_map(|(_, params)| params.clone()).filter(|(name, _)| is_column(name)).collect();
-            let is_cosine = predictor
-                .is_some_and(|(_, params)| params.get("distance_measure").is_some_and(|measure| measure == "cosine"));
-            if is_cosine && self.evaluator.is_none() && !is_given("distance_measure") {
-                params.insert("distance_measure".into(), "cosine".into());
-            }
             params.extend(given.clone().into_iter().chain(metric.map(|metric| ("metric_name".into(), metric.into()))));
             let evaluator = registry::evaluator(type_name, &params)?;
             evaluator.check()?;
@@ -151,8 +166,13 @@ impl Evaluate {
         if self.metric.is_none() && !is_given("metric_name") {
             return suited[0].1.iter().map(|metric| build(suited[0].0, Some(metric))).collect();
         }
-        let mut tried = suited.iter().map(|(type_name, _)| build(type_name, self.metric.as_deref()));
-        let first = tried.next().expect("every task has an evaluator");
-        Ok(vec![first.or_else(|error| tried.find(Result::is_ok).unwrap_or(Err(error)))?])
+        let mut refusals = vec![];
+        for (type_name, _) in suited {
+            match build(type_name, self.metric.as_deref()) {
+                Ok(found) => return Ok(vec![found]),
+                Err(error) => refusals.push(format!("for {type_name}, {error}")),
+            }
+        }
+        Err(Error::parameter(refusals.join("; ")))
     }
 }

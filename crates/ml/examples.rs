@@ -10,6 +10,9 @@ use tindra_model::clustering::read_points;
 use tindra_model::vector::{Matrix, VectorInput, finite_numbers};
 use tindra_model::{Error, Learned, Result, schema};
 
+/// At this ratio of the largest to the typical value, a typical one keeps about six digits.
+const MAX_RANGE: f64 = 1e13;
+
 /// What a learner accepts as features.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Accept {
@@ -44,6 +47,19 @@ pub(crate) fn no_rows() -> Error {
 
 pub(crate) fn too_large() -> Error {
     Error::data("the values are too large to square in double precision; rescale them first")
+}
+
+/// Fails if sums in fixed point, whose unit follows the largest value, would blur the typical values of a sample.
+pub(crate) fn check_range(what: &str, largest: f64, sample: impl Iterator<Item = f64>) -> Result<()> {
+    let mut sizes: Vec<f64> = sample.map(f64::abs).filter(|&size| size > 0.0).collect();
+    sizes.sort_unstable_by(f64::total_cmp);
+    match sizes.get(sizes.len().saturating_sub(1) / 2) {
+        Some(typical) if largest / typical > MAX_RANGE => Err(Error::data(format!(
+            "{what} has a value of size {largest:e} among values near {typical:e}, too far apart to average; \
+             remove it if it stands for a missing value, or take logarithms"
+        ))),
+        _ => Ok(()),
+    }
 }
 
 /// A column of weights, checked.

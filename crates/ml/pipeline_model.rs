@@ -58,10 +58,15 @@ impl PipelineModel {
         let schema = frame.schema();
         let skipped = self.stages[..failed].iter().enumerate().find_map(|(index, stage)| {
             let mut inputs = stage.as_model()?.optional_inputs().into_iter();
-            let is_cause = |(input, output): &(String, String)| {
-                schema.field_with_name(input).is_err() && error.to_string().contains(&format!("no column {output:?}"))
+            let (input, _) = inputs.find(|(_, output)| error.to_string().contains(&format!("no column {output:?}")))?;
+            let cause = match schema::find(&schema, &input) {
+                Ok(field) => field
+                    .data_type()
+                    .is_null()
+                    .then(|| Error::schema(format!("column {input:?} has no values; fill it")))?,
+                Err(absent) => absent,
             };
-            Some(schema::missing(&schema, &inputs.find(is_cause)?.0).in_stage(label(index, &**stage)))
+            Some(cause.in_stage(label(index, &**stage)))
         });
         skipped.filter(|_| error.kind() == ErrorKind::Schema).unwrap_or(error)
     }

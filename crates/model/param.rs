@@ -129,13 +129,14 @@ impl Param for String {
     }
 }
 
+/// A single value is a list of one.
 impl<T: Param> Param for Vec<T> {
     fn to_json(&self) -> Value {
         self.iter().map(T::to_json).collect()
     }
 
     fn from_json(value: &Value) -> Result<Self, String> {
-        let items = value.as_array().ok_or("a list")?;
+        let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
         items.iter().map(T::from_json).collect::<Result<_, _>>().map_err(|item| format!("a list, each item {item}"))
     }
 }

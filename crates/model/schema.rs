@@ -42,7 +42,10 @@ pub fn append(schema: &Schema, outputs: impl IntoIterator<Item = Field>) -> Resu
 
 /// Whether values of this type can be read as doubles. A column with no values at all can.
 pub fn is_number(data_type: &DataType) -> bool {
-    data_type.is_numeric() || matches!(data_type, DataType::Boolean | DataType::Null)
+    match data_type {
+        DataType::Dictionary(_, values) => is_number(values),
+        _ => data_type.is_numeric() || matches!(data_type, DataType::Boolean | DataType::Null),
+    }
 }
 
 /// Whether this is one of Arrow's types for text.

@@ -44,7 +44,9 @@ pub mod ml {
 pub mod prelude {
     pub use arrow::datatypes::DataType;
 
-    pub use crate::expr::{Expr, avg, col, count, count_distinct, count_rows, expr, lit, max, min, stddev, sum};
+    pub use crate::expr::{
+        Expr, Window, avg, col, count, count_distinct, count_rows, expr, lit, max, min, stddev, sum, udf, when,
+    };
     pub use crate::graph::{Bfs, Graph, MissingVertices, PageRank, PathDirection, ShortestPaths, Sssp};
     pub use crate::ml::classification::{
         ClassImpurity, DecisionTreeClassificationModel, DecisionTreeClassifier, RandomForestClassificationModel,

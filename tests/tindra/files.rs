@@ -53,6 +53,9 @@ fn what_is_ambiguous_or_broken_names_the_line_and_the_way_out() {
         ["t.csv, line 3", "03/04/2024", "day_first"],
     );
     assert_fails(folder.read("t.csv", "n,x\n\"1,234\",1\n"), ["line 2", "1,234", "decimal_comma"]);
+    assert_fails(folder.read("t.csv", "id,tags\n1,3\n2,\"10,11\"\n"), ["line 3", "10,11", "decimal_comma"]);
+    assert_fails(folder.read("t.csv", "comment\nGreat, thanks\nBad, sorry\nok, 5\n"), ["line 2", "2 cells"]);
+    assert_fails(folder.read("t.csv", "x,y\nr1,a,b\nr2,1,2\n"), ["line 2", "3 cells"]);
     assert_fails(folder.read("t.csv", "a,b\n1,2\n\n1,2,3\n"), ["line 4", "3 cells"]);
     assert_fails(folder.read("t.csv", "a,b\n1,2\n1,2\nTotal\n"), ["line 4", "pad_short_rows"]);
     assert_fails(folder.read("t.csv", "a,b\n1,2\n\"x,2\n3,4\n"), ["line 3", "never closes"]);
@@ -154,6 +157,22 @@ fn an_edge_list_may_have_comments_and_any_white_space() {
         rows(&edges),
         rows(&frame([("src", column([1, 30])), ("dst", column([2, 4])), ("weight", column([0.5, 1.0]))]))
     );
+}
+
+#[test]
+fn the_header_of_an_edge_list_names_its_columns() {
+    let folder = Folder::new();
+    let read = |text: &str| session().read().format(Format::EdgeList).load(folder.file("edges.txt", text));
+    assert_eq!(read("dst src year\n1 2 2020\n").unwrap().columns(), ["dst", "src", "year"]);
+    assert_eq!(read("u v time weight\n1 2 100 5\n").unwrap().columns(), ["src", "dst", "time", "weight"]);
+    assert_eq!(values::<String>(&read("Source Target\na b\n").unwrap(), "dst"), ["b"]);
+    assert_fails(read("src,dst\n1,2\n"), ["format to csv"]);
+}
+
+#[test]
+fn a_delimiter_after_each_row_does_not_make_the_header_a_title() {
+    let people = Folder::new().read("t.csv", "name,city\nann,Paris,\nbob,Rome,\ncy,7,\n").unwrap();
+    assert_eq!(values::<String>(&people, "city"), ["Paris", "Rome", "7"]);
 }
 
 #[test]

@@ -134,3 +134,25 @@ fn a_step_never_sees_the_rows_that_an_earlier_one_skips() {
     let indexed = model.transform(&frame([("kind", texts(["c", "b", "a"]))])).unwrap();
     assert_eq!(values::<String>(&indexed.filter(col("index").gt(0)).unwrap(), "kind"), ["b"]);
 }
+
+#[test]
+fn the_same_change_made_twice_happens_twice() {
+    let start = frame([("a", column([1])), ("b", column([10]))]);
+    type Change = fn(&DataFrame) -> Result<DataFrame>;
+    let changes: [(Change, i64); 5] = [
+        (|frame| frame.with_column("a", col("a") + 1), 5),
+        (|frame| frame.select([col("b").alias("a"), col("a").alias("b")]), 1),
+        (|frame| frame.with_column("a", col("a") * 2)?.filter("b > 0")?.select(["b", "a"]), 16),
+        (|frame| frame.with_column("c", col("a") + col("a"))?.drop(["a"])?.with_column_renamed("c", "a"), 16),
+        (|frame| frame.with_column("a", udf("a", |a: i64| a + 2)), 9),
+    ];
+    for (change, expected) in changes {
+        let changed = (0..4).fold(start.clone(), |frame, _| change(&frame).unwrap());
+        assert_eq!(values::<i64>(&changed, "a"), [expected]);
+        assert_eq!(changed.schema().field(0).metadata().len(), 0);
+    }
+    start.create_view("t");
+    let nested =
+        start.session().sql("SELECT a + 1 AS a FROM (SELECT a + 1 AS a FROM (SELECT a + 1 AS a FROM t))").unwrap();
+    assert_eq!(values::<i64>(&nested, "a"), [4]);
+}

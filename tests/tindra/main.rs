@@ -2,6 +2,7 @@
 
 mod conformance;
 mod contract;
+mod expressions;
 mod files;
 mod frames;
 mod graphalytics;
@@ -9,6 +10,7 @@ mod laziness;
 mod own_stages;
 mod pitfalls;
 mod properties;
+mod reshaping;
 mod saved_models;
 mod sql;
 mod support;

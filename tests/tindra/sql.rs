@@ -41,6 +41,18 @@ fn expressions_mean_what_they_do_in_spark() {
         ("date_format('2024-01-05 15:04:00', \"EEE d MMM yy 'at' h:mm a\")", "Fri 5 Jan 24 at 3:04 PM"),
         ("from_unixtime(86400)", "1970-01-02 00:00:00"),
         ("unix_timestamp('1970-01-02 00:00:01')", "86401"),
+        (r"regexp_extract('a12', '(\\d+)', 1) || length('a\tb') || 'it\'s'", "123it's"),
+        (r"'a_b' LIKE 'a\\_b' AND 'axb' NOT LIKE 'a\\_b' AND 'ab' RLIKE '^a' AND 'ab' NOT RLIKE 'c'", "true"),
+        ("regexp_replace('abc', '(b)', '$1x')", "abxc"),
+        ("ltrim('x', 'xax') || rtrim('x', 'xax') || left('ab', -1) || right('ab', 1)", "axxab"),
+        ("log1p(1e-20) * 1e20", "1.0"),
+        ("sqrt(-1)", "NaN"),
+        ("1.5D + 2Y", "3.5"),
+        ("CAST(TIMESTAMP '1970-01-02 00:00:00' AS BIGINT) + CAST(id AS INT)", "86401"),
+        ("unix_timestamp('1970-01-01 10', 'yyyy-MM-dd HH')", "36000"),
+        ("to_date('2024-03', 'yyyy-MM')", "2024-03-01"),
+        ("date_format(DATE '9999-12-31', 'yyyy')", "9999"),
+        ("map(1, 'a', 2, 'b')[1] || element_at(sort_array(array('z', 'y')), 1) || array_position(tags, 'q')", "ay0"),
         ("tags[0]", "a"),
         ("get(tags, 2)", "null"),
         ("count_if(id = 1) + approx_count_distinct(id)", "2"),
@@ -82,6 +94,15 @@ fn explain_and_refusals() {
             .concat()
             .contains("projection=[Id]")
     );
+    for grouping in ["id WITH ROLLUP", "id WITH CUBE", "id GROUPING SETS ((id), ())"] {
+        assert_eq!(
+            session.sql(&format!("SELECT id, count(*) FROM posts GROUP BY {grouping}")).unwrap().count().unwrap(),
+            3
+        );
+    }
+    for tail in ["TABLESAMPLE (0 PERCENT)", "SORT BY id", "EXCEPT ALL SELECT 1", "INTERSECT ALL SELECT 1"] {
+        assert_fails(session.sql(&format!("SELECT id FROM posts {tail}")), ["not supported"]);
+    }
     assert_fails(session.sql("SELECT 1; SELECT 2"), ["EOF"]);
     assert_fails(session.sql("SELECT date_format(now(), 'GGG')"), ["GGG", "not supported"]);
     assert_fails(session.sql(&format!("SELECT {}1{}", "(".repeat(10_000), ")".repeat(10_000))), ["recursion limit"]);

@@ -146,3 +146,25 @@ fn a_doubtful_fit_warns() {
     );
     assert!(output.status.success());
 }
+
+#[test]
+fn scoring_does_not_depend_on_the_other_rows_of_the_file() {
+    let shell = Shell::new();
+    shell.write("fit.csv", "region,y\nNA,a\nNA,a\n1,b\nEU,b\n");
+    let indexer = r#"{"type": "StringIndexer", "params": {"input_cols": ["region", "y"], "output_cols": ["i", "label"], "handle_invalid": "skip"}}"#;
+    shell.write("spec.json", &format!(r#"{{"stages": [{indexer}]}}"#));
+    shell.run("fit spec.json --data fit.csv --out model");
+    shell.write("new.csv", "region,y\nNA,\n1,\n2,\n");
+    let output = shell.call("predict model --data new.csv --out out.csv");
+    assert_eq!(shell.read("out.csv"), "region,y,i\nNA,,0.0\n1,,1.0\n");
+    assert_eq!(String::from_utf8(output.stderr).unwrap(), "warning: the model skips 1 of the 3 rows as invalid\n");
+}
+
+#[test]
+fn ids_that_look_like_fractions_stay_apart() {
+    let shell = Shell::new();
+    shell.write("edges.csv", "src,dst\n1.10,1.1\n");
+    shell.write("vertices.txt", "1.1\n1.10\n2.0\n");
+    shell.run("graph bfs --source 1.10 --edges edges.csv --vertices vertices.txt --out out.csv");
+    assert_eq!(shell.read("out.csv"), "id,hops\n1.1,1\n1.10,0\n2.0,\n");
+}

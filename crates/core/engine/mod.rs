@@ -9,6 +9,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 
 pub(crate) use budget::{Budget, Lease};
+use datafusion::execution::SessionState;
 use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 pub use progress::{Progress, ProgressEvent};
@@ -37,6 +38,8 @@ pub(crate) struct Engine {
     /// Started by the first plan that shuffles; all others run on `pool`.
     runtime: OnceLock<std::io::Result<Runtime>>,
     pub queries: Arc<RuntimeEnv>,
+    /// The functions that expressions may call, which take a while to list.
+    pub expressions: OnceLock<Result<SessionState>>,
     pub storage: Arc<Budget>,
     pub backend: Backend,
     pub stopwatch: stopwatch::Stopwatch,
@@ -62,6 +65,7 @@ impl Engine {
                 .with_memory_pool(Arc::new(FairSpillPool::new(for_queries)))
                 .build_arc()
                 .engine()?,
+            expressions: OnceLock::new(),
             storage: Arc::new(Budget::new(limit - for_queries)),
             backend: settings.backend,
             stopwatch: stopwatch::Stopwatch::default(),

@@ -1,7 +1,9 @@
 //! Column expressions. Names are literal: `col("Petal.Width")` is the column of exactly that name.
 
 mod aggregate;
+mod functions;
 mod operators;
+mod window;
 
 use std::fmt;
 use std::sync::Arc;
@@ -10,10 +12,12 @@ pub use aggregate::{avg, count, count_distinct, count_rows, max, min, stddev, su
 use arrow::datatypes::DataType;
 use datafusion::common::{Column, DFSchema, ScalarValue};
 use datafusion::logical_expr::{self as df, ExprSchemable};
+pub use functions::*;
 use tindra_model::{Result, schema};
+pub use window::{Window, dense_rank, lag, lead, rank, row_number};
 
 use crate::engine::Engine;
-use crate::plan::{EngineResult, sql};
+use crate::plan::{EngineResult, seconds, sql};
 
 /// The columns that an expression may use.
 #[derive(Clone, Copy)]
@@ -100,6 +104,24 @@ impl<T: Literal> Operand for T {
     }
 }
 
+/// What chooses rows: an expression, or SQL text.
+pub trait Condition {
+    /// The expression.
+    fn into_condition(self) -> Expr;
+}
+
+impl Condition for Expr {
+    fn into_condition(self) -> Expr {
+        self
+    }
+}
+
+impl Condition for &str {
+    fn into_condition(self) -> Expr {
+        expr(self)
+    }
+}
+
 /// Where a frame expects a column, text is its name.
 impl From<&str> for Expr {
     fn from(name: &str) -> Self {
@@ -154,7 +176,10 @@ impl Expr {
     /// Converts to another type. A value that does not convert is an error.
     pub fn cast(self, to: DataType) -> Self {
         let name = self.name.clone();
-        self.map(name, move |value, scope| value.cast_to(&to, scope.schema).engine())
+        self.map(name, move |value, scope| {
+            let value = if to.is_numeric() { seconds::function().call(vec![value]) } else { value };
+            value.cast_to(&to, scope.schema).engine()
+        })
     }
 
     /// Whether the value is null.

@@ -25,6 +25,33 @@ impl DataFrame {
         Ok(parts.concat())
     }
 
+    /// The rows a batch at a time, in order, computed as they are asked for.
+    pub fn batches(&self) -> Result<impl Iterator<Item = Result<RecordBatch>> + Send + use<>> {
+        Ok(self.plan.parts()?.flat_map(|part| part.unwrap_or_else(|error| Box::new([Err(error)].into_iter()))))
+    }
+
+    /// The first `rows` rows, or all if there are fewer.
+    pub fn take(&self, rows: usize) -> Result<RecordBatch> {
+        Ok(arrow::compute::concat_batches(&self.schema(), &self.limit(rows)?.collect()?)?)
+    }
+
+    /// The first row, if there is one.
+    pub fn first(&self) -> Result<Option<RecordBatch>> {
+        self.take(1).map(|batch| (batch.num_rows() > 0).then_some(batch))
+    }
+
+    /// Prints the name and the type of each column.
+    pub fn print_schema(&self) -> Result<()> {
+        print(
+            &self
+                .schema()
+                .fields()
+                .iter()
+                .map(|field| format!("{}: {}\n", printable(field.name()), field.data_type()))
+                .collect::<String>(),
+        )
+    }
+
     /// All values of one column, such as `values::<f64>("prediction")`. Ask for an `Option` if there may be nulls.
     pub fn values<T: Cell>(&self, column: &str) -> Result<Vec<T>> {
         let (wanted, schema) = (T::data_type(), self.schema());
@@ -60,8 +87,7 @@ impl DataFrame {
 
     /// The first `rows` rows as a table, with long cells cut short.
     pub fn to_table(&self, rows: usize) -> Result<String> {
-        let batches = self.limit(rows.saturating_add(1))?.collect()?;
-        let all = arrow::compute::concat_batches(&self.schema(), &batches)?;
+        let all = self.take(rows.saturating_add(1))?;
         let shown = all.slice(0, rows.min(all.num_rows()));
         let as_text = |(name, column): (String, &ArrayRef)| {
             let formatter = ArrayFormatter::try_new(column, &FormatOptions::new().with_null("null"))?;

@@ -9,7 +9,7 @@ use datafusion::logical_expr::{self as df, LogicalPlan, LogicalPlanBuilder, Proj
 use tindra_model::{Error, Result};
 
 use super::DataFrame;
-use crate::expr::Expr;
+use crate::expr::{Expr, expr};
 use crate::plan::EngineResult;
 
 /// `value` as the column `name`.
@@ -43,6 +43,11 @@ impl DataFrame {
             return self.aggregate(vec![], columns);
         }
         self.project_with_windows(columns)
+    }
+
+    /// [`Self::select`] with SQL expressions, such as `"price / area AS rate"`.
+    pub fn select_expr<S: Into<String>>(&self, expressions: impl IntoIterator<Item = S>) -> Result<Self> {
+        self.select(expressions.into_iter().map(expr))
     }
 
     pub(super) fn resolve_all<E: Into<Expr>>(&self, columns: impl IntoIterator<Item = E>) -> Result<Vec<df::Expr>> {

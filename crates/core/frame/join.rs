@@ -1,13 +1,12 @@
 //! Joins.
 
-use std::sync::Arc;
+use std::collections::{HashMap, HashSet};
 
-use datafusion::common::{Column, TableReference};
-use datafusion::functions::core::expr_fn::coalesce;
-use datafusion::logical_expr::{self as df, LogicalPlanBuilder};
+use datafusion::logical_expr as df;
 use tindra_model::{Error, Result, schema};
 
 use super::DataFrame;
+use crate::expr::{Condition, Scope, coalesce, col, lit};
 use crate::plan::EngineResult;
 
 tindra_model::choices! {
@@ -51,9 +50,23 @@ impl DataFrame {
                 )));
             }
         }
-        let side = |side: &str, name: &str| df::Expr::Column(Column::new(Some(TableReference::bare(side)), name));
-        let aliased =
-            |frame: &Self, side: &str| LogicalPlanBuilder::new_from_arc(frame.plan.logical.clone()).alias(side);
+        let renamed: HashMap<String, String> =
+            right.columns().into_iter().zip(right_names(&self.columns(), &right.columns())).collect();
+        let pairs: Vec<(String, String)> = keys.iter().map(|key| (key.clone(), renamed[key].clone())).collect();
+        let matching = pairs.iter().fold(lit(true), |all, (left, right)| all & col(left).eq(col(right)));
+        let joined = self.join_where(right, matching, how)?;
+        let key = |(left, right): &(String, String)| match how {
+            JoinType::Right => col(right).alias(left),
+            JoinType::Full => coalesce([left, right]).alias(left),
+            _ => col(left),
+        };
+        let is_key = |name: &String| pairs.iter().any(|(left, right)| name == left || name == right);
+        joined.select(pairs.iter().map(key).chain(joined.columns().into_iter().filter(|name| !is_key(name)).map(col)))
+    }
+
+    /// Joins the pairs of rows for which `condition` is true. In it and in the result, a right column whose name is
+    /// taken has the suffix `_right`.
+    pub fn join_where(&self, right: &Self, condition: impl Condition, how: JoinType) -> Result<Self> {
         let kind = match how {
             JoinType::Inner => df::JoinType::Inner,
             JoinType::Left => df::JoinType::Left,
@@ -62,28 +75,30 @@ impl DataFrame {
             JoinType::Semi => df::JoinType::LeftSemi,
             JoinType::Anti => df::JoinType::LeftAnti,
         };
-        let matching = keys.iter().map(|key| side("left", key).eq(side("right", key)));
-        let joined = aliased(self, "left")
-            .and_then(|left| left.join_on(aliased(right, "right")?.build()?, kind, matching)?.build());
-
-        let key = |key: &String| match how {
-            JoinType::Right => side("right", key).alias(key),
-            JoinType::Full => coalesce(vec![side("left", key), side("right", key)]).alias(key),
-            _ => side("left", key).alias(key),
-        };
-        let others = |frame: &Self| frame.columns().into_iter().filter(|name| !keys.contains(name)).collect::<Vec<_>>();
-        let (left_names, right_names) = (others(self), others(right));
-        let mut columns: Vec<df::Expr> = keys.iter().map(key).collect();
-        columns.extend(left_names.iter().map(|name| side("left", name).alias(name)));
-        for name in right_names.iter().filter(|_| !matches!(how, JoinType::Semi | JoinType::Anti)) {
-            let mut unique = name.clone();
-            while left_names.contains(&unique)
-                || unique != *name && (right_names.contains(&unique) || keys.contains(&unique))
-            {
-                unique += "_right";
-            }
-            columns.push(side("right", name).alias(unique));
-        }
-        self.project(Arc::new(joined.engine()?), columns)
+        let names = right.columns().into_iter().zip(right_names(&self.columns(), &right.columns()));
+        let renamed = right.select(names.map(|(old, new)| col(old).alias(new)))?;
+        // The sides get names of their own, since both may come from one source.
+        let (left, right) = (self.extend(|plan| plan.alias("left"))?, renamed.extend(|plan| plan.alias("right"))?);
+        let both = left.scope().schema.join(right.scope().schema).engine()?;
+        let condition = condition.into_condition().resolve(Scope { schema: &both, ..self.scope() })?;
+        left.extend(|plan| plan.join_on(df::LogicalPlan::clone(&right.plan.logical), kind, [condition]))
     }
+
+    /// Every pair of rows.
+    pub fn cross_join(&self, right: &Self) -> Result<Self> {
+        self.join_where(right, lit(true), JoinType::Inner)
+    }
+}
+
+/// The names that the right columns have in a join.
+fn right_names(left: &[String], right: &[String]) -> Vec<String> {
+    let mut taken: HashSet<String> = left.iter().chain(right).cloned().collect();
+    let rename = |name: &String| {
+        let mut unique = name.clone();
+        while left.contains(name) && !taken.insert(unique.clone()) {
+            unique += "_right";
+        }
+        unique
+    };
+    right.iter().map(rename).collect()
 }

@@ -5,7 +5,11 @@ mod cell;
 mod columns;
 mod group;
 mod join;
+mod matrix;
+mod reshape;
 mod rows;
+mod sample;
+mod statistics;
 mod steps;
 
 use std::collections::HashSet;

@@ -9,7 +9,6 @@ use arrow::datatypes::SchemaRef;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::execution::{SessionStateBuilder, TaskContext};
 use datafusion::logical_expr::{LogicalPlan, TableScan};
-use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, execute_stream};
 use datafusion::prelude::SessionConfig;
 use futures::StreamExt;
@@ -17,7 +16,7 @@ use tindra_model::{Error, ErrorKind, Result};
 
 use super::order::needs_one_lane;
 use super::scan::{Lanes, source_of};
-use super::{Batches, EngineResult, Plan, Reader, Source, all_nullable, conform};
+use super::{Batches, EngineResult, Plan, Reader, Source, all_nullable, conform, optimiser};
 use crate::engine::Engine;
 use crate::{BATCH_ROWS, PARTITION_ROWS};
 
@@ -37,11 +36,9 @@ pub(super) fn state_builder(engine: &Engine, mut config: SessionConfig) -> Sessi
     options.optimizer.enable_dynamic_filter_pushdown = false;
     options.optimizer.enable_join_dynamic_filter_pushdown = false;
     options.optimizer.enable_aggregate_dynamic_filter_pushdown = false;
-    // Nor for these, which would also move a filter below a step that must not see the rows that it removes.
-    let mut rules = PhysicalOptimizer::new().rules;
-    rules.retain(|rule| !rule.name().starts_with("FilterPushdown"));
     SessionStateBuilder::new()
-        .with_physical_optimizer_rules(rules)
+        .with_optimizer_rules(optimiser::logical_rules())
+        .with_physical_optimizer_rules(optimiser::physical_rules())
         .with_config(config.with_batch_size(BATCH_ROWS))
         .with_runtime_env(engine.queries.clone())
 }

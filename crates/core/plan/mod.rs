@@ -4,12 +4,14 @@ mod cache;
 mod conform;
 mod execute;
 mod function;
+mod optimiser;
 mod order;
 mod position;
 mod scan;
 mod source;
 
 pub(crate) mod arithmetic;
+pub(crate) mod seconds;
 pub(crate) mod sql;
 
 use std::sync::Arc;

@@ -66,7 +66,7 @@ impl PageRank {
 
     /// The most rounds, and the change at which to stop.
     fn stopping(&self, total_rank: f64) -> Result<(usize, f64)> {
-        Rule::Share.check("reset_probability", &self.reset_probability.to_json())?;
+        Rule::Between(1e-6, 1.0).check("reset_probability", &self.reset_probability.to_json())?;
         Rule::Above(0.0).check("tol", &self.tol.to_json())?;
         if let Some(rounds) = self.max_iter {
             return Ok((rounds, self.tol.unwrap_or(f64::NEG_INFINITY)));

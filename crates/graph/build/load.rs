@@ -20,6 +20,9 @@ use tindra_model::{Error, Result};
 use crate::id::Id;
 use crate::{Graph, MissingVertices};
 
+/// No path of such weights can add up to infinity.
+const MAX_WEIGHT: f64 = 1e290;
+
 /// A partition of edges.
 #[derive(Default)]
 pub(super) struct Coded {
@@ -98,11 +101,15 @@ impl<I: Id> Prepare for Load<I> {
             ends.push([I::convert(batch.column(0), "src")?, I::convert(batch.column(1), "dst")?]);
             let Some(column) = batch.columns().get(2) else { continue };
             let values = numbers(column)?;
-            let negative = || (extent(&values).0 < 0.0).then(|| values.iter().position(|&weight| weight < 0.0))?;
-            if let Some(row) = first_non_finite(&values).or_else(negative) {
-                let weight = if column.is_null(row) { "null".into() } else { values[row].to_string() };
+            let (low, high) = extent(&values);
+            let outside = || {
+                (low < 0.0 || high > MAX_WEIGHT)
+                    .then(|| values.iter().position(|weight| !(0.0..=MAX_WEIGHT).contains(weight)))?
+            };
+            if let Some(row) = first_non_finite(&values).or_else(outside) {
+                let weight = if column.is_null(row) { "null".into() } else { format!("{:?}", values[row]) };
                 return Err(Error::data(format!(
-                    "the edge {} has the weight {weight}, but weights must be finite and not negative; correct or filter it",
+                    "the edge {} has the weight {weight}, but weights must be from 0 to {MAX_WEIGHT:e}; correct or filter it",
                     describe_edge(&batch, row)?
                 )));
             }

@@ -30,7 +30,7 @@ impl Estimator for KMeans {
         let accept = if cosine { Accept::Directions } else { Accept::Finite };
         let (inputs, selected) = Inputs::select(frame, &self.features_col, None, self.weight_col.as_ref(), accept)?;
         let feature_names = inputs.feature_names();
-        let points = Points::new(selected.prepare(inputs)?, feature_names.len())?;
+        let points = Points::new(selected.prepare(inputs)?, &feature_names)?;
         let as_centre = |mean: Vec<f64>| if cosine { direction(mean) } else { Some(mean) };
         // Between unit vectors, the cosine distance is half the squared distance.
         let (cost_factor, still) = if cosine { (0.5, 2.0 * self.tol) } else { (1.0, self.tol * self.tol) };

@@ -6,13 +6,16 @@ use tindra_core::pass::{Layout, Partition, Pass, Prepared, Reduce, Refine};
 use tindra_kernels::centroids::{RunningSums, Sums, UNASSIGNED, Units};
 use tindra_kernels::columns::{extent, to_rows};
 use tindra_kernels::nearest::{Centres, Lens, Screen};
-use tindra_kernels::random::Stream;
+use tindra_kernels::random::{Purpose, Stream};
 use tindra_model::Result;
 use tindra_model::vector::Matrix;
 
 use super::picks::Picks;
-use crate::examples::{Examples, too_large};
+use crate::examples::{Examples, check_range, too_large};
 use crate::feature::Spread;
+
+/// Points drawn to tell the typical size of each feature.
+const RANGE_SAMPLE: usize = 101;
 
 /// A batch of points, with their single-precision copy.
 pub(super) struct Batch {
@@ -61,7 +64,8 @@ pub(super) struct Points {
 }
 
 impl Points {
-    pub fn new(examples: Prepared<Vec<Examples>>, width: usize) -> Result<Self> {
+    pub fn new(examples: Prepared<Vec<Examples>>, names: &[String]) -> Result<Self> {
+        let width = names.len();
         let (spread, largest_weight) = examples.run(&Survey { width })?;
         spread.check()?;
         let radius = spread.ranges.iter().map(|(low, high)| high - low).fold(0.0, f64::max);
@@ -69,8 +73,17 @@ impl Points {
             return Err(too_large());
         }
         let lens = Lens::new((0..width).map(|j| spread.moments.mean(j)).collect(), radius);
-        let units = Units::new(spread.ranges.iter().map(|(low, high)| low.abs().max(high.abs())), largest_weight);
-        Ok(Self { blocks: examples.refine(Screening(lens.clone()))?, lens, units })
+        let largest = || spread.ranges.iter().map(|(low, high)| low.abs().max(high.abs()));
+        let points = Self {
+            blocks: examples.refine(Screening(lens.clone()))?,
+            lens,
+            units: Units::new(largest(), largest_weight),
+        };
+        let sample = points.draw(RANGE_SAMPLE, Stream::new(0, Purpose::Bins))?;
+        for (j, (name, largest)) in names.iter().zip(largest()).enumerate() {
+            check_range(&format!("feature {name:?}"), largest, sample.iter().map(|point| point[j]))?;
+        }
+        Ok(points)
     }
 
     pub fn centres(&self, centres: &[Vec<f64>]) -> Centres {

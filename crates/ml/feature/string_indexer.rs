@@ -6,8 +6,8 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use tindra_core::DataFrame;
 use tindra_core::pass::{Reduce, Scan};
-use tindra_model::Result;
 use tindra_model::feature::{StringIndexer, StringIndexerModel, StringIndexerState, StringOrder, label_texts};
+use tindra_model::{Result, schema};
 
 use crate::Estimator;
 use crate::examples::{no_rows, output_schema};
@@ -72,9 +72,10 @@ impl Estimator for StringIndexer {
             });
             counts.into_iter().map(|(label, _)| label).collect()
         };
+        let from_text = selected.schema().fields().iter().map(|field| schema::is_text(field.data_type())).collect();
         Ok(Self::Model::new(
             self.clone(),
-            StringIndexerState { labels_array: counts.into_iter().map(ordered).collect() },
+            StringIndexerState { labels_array: counts.into_iter().map(ordered).collect(), from_text },
         ))
     }
 }

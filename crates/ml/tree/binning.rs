@@ -11,7 +11,7 @@ use tindra_model::schema::{self, Feature};
 use tindra_model::tree::TreeSettings;
 use tindra_model::{Error, Result};
 
-use crate::examples::{Accept, Examples, Inputs, no_rows, too_large};
+use crate::examples::{Accept, Examples, Inputs, check_range, no_rows, too_large};
 
 const DEFAULT_BINS: usize = 32;
 const MAX_CLASSES: usize = 10_000;
@@ -40,7 +40,7 @@ struct Survey {
 
 #[derive(Default, Serialize, Deserialize)]
 struct Findings {
-    /// Row by row: the features, then the weight.
+    /// Row by row: the features, then the weight, then the label.
     sample: Vec<f64>,
     /// The weight of each class, or the weighted sum of real labels.
     totals: Vec<f64>,
@@ -101,7 +101,7 @@ impl Pass for Survey {
             found.largest_weight = found.largest_weight.max(weight);
             found.largest_label = found.largest_label.max(label.abs());
             if self.draws.unit(position) < self.rate {
-                found.sample.extend(examples.features.0.iter().map(|column| column[row]).chain([weight]));
+                found.sample.extend(examples.features.0.iter().map(|column| column[row]).chain([weight, label]));
             }
         }
         Ok(())
@@ -190,10 +190,15 @@ pub(super) fn bin(settings: &TreeSettings, frame: &DataFrame) -> Result<Binned> 
     if !(found.largest_label.powi(2) * found.weight).is_finite() {
         return Err(too_large());
     }
+    check_range(
+        &format!("the label {label_col:?}"),
+        found.largest_label,
+        found.sample.iter().copied().skip(width + 1).step_by(width + 2),
+    )?;
     let bins_of = |(j, feature): (usize, &Feature)| match feature.categories {
         Some(count) => Bins::Categories(count),
         None => {
-            Bins::of_sample(found.sample.chunks_exact(width + 1).map(|row| (row[j], row[width])).collect(), max_bins)
+            Bins::of_sample(found.sample.chunks_exact(width + 2).map(|row| (row[j], row[width])).collect(), max_bins)
         }
     };
     let bins: Vec<Bins> = frame.session().install(|| features.par_iter().enumerate().map(bins_of).collect());

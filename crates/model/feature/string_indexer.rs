@@ -31,7 +31,7 @@ crate::choices! {
 crate::params! {
     /// Replaces labels by indices from 0, which trees then treat as categories. Numbers are indexed as text.
     ///
-    /// The model passes over an input column that is absent, so that it can score data without labels.
+    /// The model passes over an input column that is absent or has no values at all, so that it can score data without labels.
     pub struct StringIndexer {
         /// The column to index.
         input_col: Option<String> = None, Named;
@@ -75,6 +75,8 @@ impl StringIndexer {
 pub struct StringIndexerState {
     /// For each column, its labels in the order of their indices.
     pub labels_array: Vec<Vec<String>>,
+    /// For each column, whether it was text.
+    pub from_text: Vec<bool>,
 }
 
 /// A fitted [`StringIndexer`].
@@ -90,6 +92,12 @@ impl StringIndexerModel {
     pub fn labels_array(&self) -> &[Vec<String>] {
         &self.state().labels_array
     }
+
+    /// The input columns that were text. A reader that infers types should be told to keep them so.
+    pub fn text_columns(&self) -> impl Iterator<Item = &str> {
+        let columns = self.estimator().columns().zip(&self.state().from_text);
+        columns.filter(|(_, from_text)| **from_text).map(|((column, _), _)| column.as_str())
+    }
 }
 
 /// The values of a column as the text under which they are indexed.
@@ -101,22 +109,42 @@ fn check_type(field: &Field) -> Result<()> {
     if field.data_type().is_nested() { Err(schema::wrong_type(field, "text or numbers")) } else { Ok(()) }
 }
 
+/// The one spelling of a boolean or a number, by which `True` is `true` and `1.0` is `1`.
+fn respell(label: &str) -> Option<String> {
+    match label.parse::<f64>() {
+        Ok(number) => (number.abs() < 9e15).then(|| number.to_string()),
+        Err(_) => Some(label.to_lowercase()).filter(|lower| lower.parse::<bool>().is_ok()),
+    }
+}
+
 struct Lookup {
     column: String,
     indices: HashMap<String, u32>,
+    /// Empty if the column is text now and was so in the fit. Otherwise its spelling comes from the type that a
+    /// reader inferred, which depends on the other rows of the file.
+    respelled: HashMap<String, u32>,
 }
 
 impl Lookup {
-    fn index_of(&self, label: &str, is_number: bool) -> Option<u32> {
-        // The same column is read as 1 from one file and as 1.0 from another that has a fraction in it.
-        let respelled = || label.strip_suffix(".0").map_or_else(|| format!("{label}.0"), String::from);
-        self.indices.get(label).or_else(|| is_number.then(|| self.indices.get(&respelled()))?).copied()
+    fn new(column: &str, labels: &[String], is_all_text: bool) -> Self {
+        let indexed = || labels.iter().enumerate().rev().map(|(index, label)| (label, index as u32));
+        let respelled =
+            indexed().filter(|_| !is_all_text).filter_map(|(label, index)| Some((respell(label)?, index))).collect();
+        Self {
+            column: column.into(),
+            indices: indexed().map(|(label, index)| (label.clone(), index)).collect(),
+            respelled,
+        }
+    }
+
+    fn index_of(&self, label: &str) -> Option<u32> {
+        self.indices.get(label).or_else(|| self.respelled.get(&respell(label)?)).copied()
     }
 
     fn map<T>(&self, array: &ArrayRef, each: impl Fn(Option<u32>, Option<&str>) -> Result<T>) -> Result<Vec<T>> {
-        let (is_number, mut mapped) = (array.data_type().is_numeric(), Vec::with_capacity(array.len()));
+        let mut mapped = Vec::with_capacity(array.len());
         for label in &label_texts(array)? {
-            mapped.push(each(label.and_then(|label| self.index_of(label, is_number)), label)?);
+            mapped.push(each(label.and_then(|label| self.index_of(label)), label)?);
         }
         Ok(mapped)
     }
@@ -143,16 +171,16 @@ impl Learned for StringIndexer {
     }
 
     fn is_sound(&self, state: &Self::State) -> bool {
-        state.labels_array.len() == self.columns().count()
+        [state.labels_array.len(), state.from_text.len()] == [self.columns().count(); 2]
     }
 
     fn steps(&self, state: &Arc<Self::State>, input: &Schema) -> Result<Vec<Step>> {
         let (mut filters, mut columns) = (vec![], vec![]);
-        for ((column, output), labels) in self.columns().zip(&state.labels_array) {
-            let Ok(field) = input.field_with_name(column) else { continue };
+        for (((column, output), labels), &from_text) in self.columns().zip(&state.labels_array).zip(&state.from_text) {
+            let is_usable = |field: &&Field| !field.data_type().is_null() || self.handle_invalid == HandleInvalid::Keep;
+            let Some(field) = input.field_with_name(column).ok().filter(is_usable) else { continue };
             check_type(field)?;
-            let lookup =
-                Arc::new(Lookup { column: column.clone(), indices: labels.iter().cloned().zip(0..).collect() });
+            let lookup = Arc::new(Lookup::new(column, labels, from_text && schema::is_text(field.data_type())));
             if self.handle_invalid == HandleInvalid::Skip {
                 let lookup = lookup.clone();
                 filters.push(Step::filter(vec![column.clone()], move |inputs| {

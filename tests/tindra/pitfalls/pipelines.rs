@@ -255,3 +255,28 @@ fn a_cluster_that_empties_starts_again() {
         );
     }
 }
+
+#[test]
+fn a_fill_value_that_would_blur_the_others_is_refused() {
+    let values = [0.001, 0.002, 0.010, 0.011, 9.96921e36];
+    for data in layouts([("x", column(values)), ("label", column(values))]) {
+        assert_fails(assembling(["x"]).stage(KMeans::new().k(3)).fit(&data), ["feature \"x\"", "9.96921e36"]);
+        assert_fails(assembling(["x"]).stage(DecisionTreeRegressor::new()).fit(&data), ["label", "9.96921e36"]);
+    }
+}
+
+#[test]
+fn a_label_keeps_its_index_whatever_type_a_file_gives_its_column() {
+    let folder = Folder::new();
+    let indices = |fitted: &str, scored: &str| {
+        let indexer = StringIndexer::new("g", "index")
+            .handle_invalid(HandleInvalid::Keep)
+            .string_order_type(StringOrder::AlphabetAsc);
+        let model = indexer.fit(&folder.read("fit.csv", fitted).unwrap()).unwrap();
+        values::<f64>(&model.transform(&folder.read("score.csv", scored).unwrap()).unwrap(), "index")
+    };
+    assert_eq!(indices("g\nTrue\nFalse\nUnknown\n", "g\nTrue\nFalse\n"), [1.0, 0.0]);
+    assert_eq!(indices("g\nTrue\nFalse\n", "g\nTrue\nUnknown\n"), [1.0, 2.0]);
+    assert_eq!(indices("g\n1\n2.5\n", "g\n1\n3\n"), [0.0, 2.0]);
+    assert_eq!(indices("g\n1.10\nbeta\n", "g\n1.1\nbeta\n"), [2.0, 1.0]);
+}

@@ -33,7 +33,10 @@ pub(super) fn template(name: &str, arguments: usize) -> Option<&'static str> {
         ("log", 2) => "CASE WHEN $1 > 0 AND $2 > 0 THEN ln(CAST($2 AS DOUBLE)) / ln(CAST($1 AS DOUBLE)) END",
         ("log10", 1) => "CASE WHEN $1 > 0 THEN log10(CAST($1 AS DOUBLE)) END",
         ("log2", 1) => "CASE WHEN $1 > 0 THEN log2(CAST($1 AS DOUBLE)) END",
-        ("log1p", 1) => "CASE WHEN $1 > -1 THEN ln(CAST($1 AS DOUBLE) + 1) END",
+        ("log1p", 1) => {
+            "CASE WHEN abs($1) < 1e-5 THEN $1 * (1 - $1 * (0.5 - $1 / 3)) WHEN $1 > -1 THEN ln(CAST($1 AS DOUBLE) + 1) END"
+        }
+        ("sqrt", 1) => "sqrt(CASE WHEN $1 < 0 THEN CAST('NaN' AS DOUBLE) ELSE CAST($1 AS DOUBLE) END)",
         ("try_divide", 2) => "$1 / nullif($2, 0)",
         ("isnull", 1) => "$1 IS NULL",
         ("isnotnull", 1) => "$1 IS NOT NULL",
@@ -41,7 +44,11 @@ pub(super) fn template(name: &str, arguments: usize) -> Option<&'static str> {
 
         ("locate", 2) => "strpos($2, $1)",
         ("replace", 2) => "replace($1, $2, '')",
-        ("regexp_replace", 3) => "regexp_replace($1, $2, $3, 'g')",
+        ("regexp_replace", 3) => r"regexp_replace($1, $2, regexp_replace($3, '\$([0-9])', '$${$1}', 'g'), 'g')",
+        ("ltrim", 2) => "ltrim($2, $1)",
+        ("rtrim", 2) => "rtrim($2, $1)",
+        ("left", 2) => "left($1, CASE WHEN $2 < 0 THEN 0 ELSE $2 END)",
+        ("right", 2) => "right($1, CASE WHEN $2 < 0 THEN 0 ELSE $2 END)",
         ("regexp_extract", 2) => {
             "CASE WHEN $1 IS NOT NULL THEN coalesce(array_element(regexp_match($1, $2), 1), '') END"
         }
@@ -59,7 +66,7 @@ pub(super) fn template(name: &str, arguments: usize) -> Option<&'static str> {
         ("date_add", 2) => "date_add(CAST($1 AS DATE), CAST($2 AS INT))",
         ("date_sub", 2) => "date_sub(CAST($1 AS DATE), CAST($2 AS INT))",
         ("add_months", 2) => "add_months(CAST($1 AS DATE), CAST($2 AS INT))",
-        ("date_format", 2) => "to_char(CAST($1 AS TIMESTAMP), $2)",
+        ("date_format", 2) => "to_char(arrow_cast($1, 'Timestamp(Microsecond, None)'), $2)",
         ("from_unixtime", 1) => "to_char(to_timestamp_seconds($1), '%Y-%m-%d %H:%M:%S')",
         ("from_unixtime", 2) => "to_char(to_timestamp_seconds($1), $2)",
         ("unix_timestamp", 1) => "to_unixtime($1)",
@@ -67,7 +74,11 @@ pub(super) fn template(name: &str, arguments: usize) -> Option<&'static str> {
 
         ("size", 1) => "CASE WHEN $1 IS NOT NULL THEN size($1) END",
         ("get", 2) => "CASE WHEN $2 >= 0 THEN array_element($1, $2 + 1) END",
-        ("try_element_at", 2) => "array_element($1, $2)",
+        ("element_at" | "try_element_at", 2) => "array_element($1, $2)",
+        ("array_position", 2) => {
+            "CASE WHEN $1 IS NOT NULL AND $2 IS NOT NULL THEN coalesce(array_position($1, $2), 0) END"
+        }
+        ("sort_array", 1) => "array_sort($1, 'ASC', 'NULLS FIRST')",
         ("explode_outer", 1) => "unnest(CASE WHEN cardinality($1) > 0 THEN $1 ELSE make_array(NULL) END)",
         _ => return None,
     })

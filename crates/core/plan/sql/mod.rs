@@ -5,7 +5,7 @@ mod functions;
 mod patterns;
 mod rewrite;
 mod round;
-mod spelling;
+mod tokens;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -15,20 +15,22 @@ use datafusion::common::{Column, DFSchema, Result as DfResult, TableReference};
 use datafusion::datasource::ViewTable;
 use datafusion::execution::{FunctionRegistry, SessionState};
 use datafusion::functions_aggregate::average::avg_udaf;
-use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawBinaryExpr};
-use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Operator, cast, lit};
+use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawBinaryExpr, RawFieldAccessExpr};
+use datafusion::logical_expr::{
+    Expr, ExprSchemable, GetFieldAccess, LogicalPlan, LogicalPlanBuilder, Operator, cast, lit, when,
+};
 use datafusion::prelude::{SQLOptions, SessionConfig, SessionContext};
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast::{self, BinaryOperator};
 use datafusion::sql::sqlparser::dialect::SparkSqlDialect;
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
-use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
+use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
 use datafusion_spark::SessionStateBuilderSpark;
 use indexmap::IndexMap;
 use tindra_model::{Error, ErrorKind, Result, names};
 
 use super::execute::{finish, state_builder};
-use super::{EngineResult, Plan, arithmetic};
+use super::{EngineResult, Plan, arithmetic, seconds};
 use crate::engine::Engine;
 
 fn state(engine: &Engine) -> Result<SessionState> {
@@ -39,10 +41,11 @@ fn state(engine: &Engine) -> Result<SessionState> {
     parser.map_string_types_to_utf8view = false;
     parser.default_null_ordering = "nulls_min".into();
     let mut builder = state_builder(engine, config).with_default_features().with_spark_features();
-    builder.expr_planners().get_or_insert_default().insert(0, Arc::new(SparkArithmetic));
+    builder.expr_planners().get_or_insert_default().insert(0, Arc::new(SparkOperators));
     let mut state = builder.build();
     // Spark's version cannot slide over a window.
     state.register_udaf(avg_udaf()).engine()?;
+    state.register_udf(seconds::function()).engine()?;
     for ties_to_even in [false, true] {
         state.register_udf(round::Round::function(ties_to_even)).engine()?;
     }
@@ -51,10 +54,6 @@ fn state(engine: &Engine) -> Result<SessionState> {
 
 fn refusal(cause: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::Query, cause.to_string())
-}
-
-fn tokenize(text: &str) -> Result<Vec<TokenWithSpan>> {
-    Tokenizer::new(&SparkSqlDialect {}, text).tokenize_with_location().map_err(refusal)
 }
 
 /// Reads all of `tokens` as one thing.
@@ -67,9 +66,9 @@ fn parse<T>(tokens: Vec<TokenWithSpan>, read: impl FnOnce(&mut Parser) -> Result
 
 /// Plans a query. Statements that would create or change anything are refused.
 pub(crate) fn query(engine: &Arc<Engine>, views: &IndexMap<String, LogicalPlan>, text: &str) -> Result<LogicalPlan> {
-    let (context, typed) = (SessionContext::new_with_state(state(engine)?), tokenize(text)?);
+    let (context, typed) = (SessionContext::new_with_state(state(engine)?), tokens::typed(text)?);
     let mut known = vec![];
-    for (name, plan) in views.iter().filter(|(name, _)| spelling::mentions(&typed, name)) {
+    for (name, plan) in views.iter().filter(|(name, _)| tokens::mentions(&typed, name)) {
         context
             .register_table(TableReference::bare(name.as_str()), Arc::new(ViewTable::new(plan.clone(), None)))
             .engine()?;
@@ -84,7 +83,7 @@ pub(crate) fn query(engine: &Arc<Engine>, views: &IndexMap<String, LogicalPlan>,
         }
         _ => Err(refusal("only queries can run; write results with DataFrame::write or --out")),
     };
-    let ((mut query, explain), (as_typed, _)) = (read(spelling::unify(typed.clone(), &known))?, read(typed)?);
+    let ((mut query, explain), (as_typed, _)) = (read(tokens::unify(typed.clone(), &known))?, read(typed)?);
     let renames: HashMap<String, String> =
         rewrite::output_names(&query).zip(rewrite::output_names(&as_typed)).collect();
     rewrite::to_datafusion(&mut query)?;
@@ -125,16 +124,31 @@ fn name_the_views(error: Error, views: &IndexMap<String, LogicalPlan>) -> Error 
 pub(crate) fn expression(engine: &Engine, schema: &DFSchema, text: &str) -> Result<Expr> {
     let known: Vec<&str> = schema.fields().iter().map(|field| field.name().as_str()).collect();
     let read = |tokens| parse(tokens, |parser| parser.parse_expr_with_alias());
-    let (mut parsed, alias) = (read(spelling::unify(tokenize(text)?, &known))?, read(tokenize(text)?)?.alias);
+    let (mut parsed, alias) = (read(tokens::unify(tokens::typed(text)?, &known))?, read(tokens::typed(text)?)?.alias);
     parsed.alias = alias;
     rewrite::to_datafusion(&mut parsed.expr)?;
-    state(engine)?.create_logical_expr_from_sql_expr(parsed, schema).engine()
+    let state = engine.expressions.get_or_init(|| state(engine)).as_ref().map_err(Error::clone)?;
+    state.create_logical_expr_from_sql_expr(parsed, schema).engine()
 }
 
 #[derive(Debug)]
-struct SparkArithmetic;
+struct SparkOperators;
 
-impl ExprPlanner for SparkArithmetic {
+impl ExprPlanner for SparkOperators {
+    /// Spark counts the items of an array from 0.
+    fn plan_field_access(
+        &self,
+        mut access: RawFieldAccessExpr,
+        schema: &DFSchema,
+    ) -> DfResult<PlannerResult<RawFieldAccessExpr>> {
+        if let GetFieldAccess::ListIndex { key } = &mut access.field_access
+            && access.expr.get_type(schema)?.is_list()
+        {
+            **key = when(key.clone().gt_eq(lit(0)), *key.clone() + lit(1)).end()?;
+        }
+        Ok(PlannerResult::Original(access))
+    }
+
     fn plan_binary_op(&self, expr: RawBinaryExpr, schema: &DFSchema) -> DfResult<PlannerResult<RawBinaryExpr>> {
         let operator = match expr.op {
             BinaryOperator::Plus => Operator::Plus,

@@ -24,6 +24,25 @@ pub(super) fn to_chrono(pattern: &str) -> Result<String> {
     Ok(out)
 }
 
+/// Adds to a pattern for parsing the parts that Java assumes and chrono needs, and returns their text.
+pub(super) fn complete(chrono: &mut String) -> Result<String> {
+    if chrono.contains("%y") {
+        return Err(refusal(
+            "a year of two digits cannot be parsed, since its century is not known; put the century in front",
+        ));
+    }
+    let has = |fields: &[&str]| fields.iter().any(|field| chrono.contains(field));
+    let missing = [
+        (" %m", " 01", !has(&["%m", "%-m", "%b", "%B", "%j", "%-j"])),
+        (" %d", " 01", !has(&["%d", "%-d", "%j", "%-j"])),
+        (" %M", " 00", has(&["%H", "%-H", "%I", "%-I"]) && !has(&["%M", "%-M"])),
+    ];
+    let (fields, defaults): (String, String) =
+        missing.into_iter().filter(|part| part.2).map(|(field, text, _)| (field, text)).unzip();
+    *chrono += &fields;
+    Ok(defaults)
+}
+
 fn field(letters: &str) -> Option<&'static str> {
     Some(match letters {
         "y" | "yyyy" => "%Y",

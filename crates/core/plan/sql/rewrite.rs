@@ -3,14 +3,15 @@
 use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast::{
-    AccessExpr, DuplicateTreatment, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, ObjectName,
-    Query, Select, SelectItem, SetExpr, Subscript, TableFactor, Value, VisitMut, VisitorMut, visit_expressions,
-    visit_expressions_mut,
+    DataType, DuplicateTreatment, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, GroupByExpr,
+    GroupByWithModifier, Ident, ObjectName, Query, Select, SelectItem, SetExpr, SetOperator, SetQuantifier,
+    TableFactor, Value, VisitMut, VisitorMut, visit_expressions, visit_expressions_mut,
 };
 use tindra_model::{Error, Result};
 
 use super::functions::{ALIASES, IN_DOUBLES, WITH_PATTERN, template};
-use super::{parse, patterns, refusal, tokenize};
+use super::{parse, patterns, refusal, tokens};
+use crate::plan::seconds;
 
 /// The most nodes that one call may expand to. Templates repeat their arguments, so nesting multiplies.
 const MAX_EXPANSION: usize = 100_000;
@@ -47,7 +48,7 @@ pub(super) fn output_names(query: &Query) -> impl Iterator<Item = String> {
 
 /// The expression `text`, with `$1` and so on replaced.
 fn fill(text: &str, arguments: &[Expr]) -> Result<Expr> {
-    let (mut expr, mut nodes) = (parse(tokenize(text)?, |parser| parser.parse_expr())?, 0);
+    let (mut expr, mut nodes) = (parse(tokens::printed(text)?, |parser| parser.parse_expr())?, 0);
     let _ = visit_expressions_mut(&mut expr, |expr| {
         if let Expr::Value(value) = expr
             && let Value::Placeholder(name) = &value.value
@@ -81,11 +82,16 @@ fn rewrite_call(call: &mut Function) -> Result<Option<Expr>> {
     if let (true, Some(first)) = (IN_DOUBLES.contains(&name.as_str()), arguments.first_mut()) {
         **first = fill("CAST($1 AS DOUBLE)", std::slice::from_ref(first))?;
     }
-    if let (true, Some(pattern)) = (WITH_PATTERN.contains(&name.as_str()), arguments.get_mut(1)) {
+    if let (true, [input, pattern, ..]) = (WITH_PATTERN.contains(&name.as_str()), arguments.as_mut_slice()) {
         let text = if let Expr::Value(value) = pattern { value.value.clone().into_string() } else { None };
         let text =
             text.ok_or_else(|| refusal(format!("the pattern of {name} must be a constant, such as 'yyyy-MM-dd'")))?;
-        **pattern = Expr::value(Value::SingleQuotedString(patterns::to_chrono(&text)?));
+        let mut chrono = patterns::to_chrono(&text)?;
+        if !["date_format", "from_unixtime"].contains(&name.as_str()) {
+            let defaults = patterns::complete(&mut chrono)?;
+            **input = fill(&format!("CAST($1 AS STRING) || '{defaults}'"), std::slice::from_ref(input))?;
+        }
+        **pattern = Expr::value(Value::SingleQuotedString(chrono));
     }
     let copies = || arguments.iter().map(|argument| (*argument).clone()).collect::<Vec<Expr>>();
     if name == "count" && arguments.len() > 1 && list.duplicate_treatment == Some(DuplicateTreatment::Distinct) {
@@ -118,7 +124,7 @@ fn inline_lateral_views(select: &mut Select) -> Result<()> {
         };
         let column = view.lateral_col_alias.first().cloned().unwrap_or_else(|| Ident::new("col"));
         let subquery = format!("(SELECT *, {generator} AS {column} FROM {from}) AS {table}");
-        select.from = vec![parse(tokenize(&subquery)?, |parser| parser.parse_table_and_joins())?];
+        select.from = vec![parse(tokens::printed(&subquery)?, |parser| parser.parse_table_and_joins())?];
         let _ = visit_expressions_mut(select, |expr| {
             if matches!(expr, Expr::CompoundIdentifier(parts) if ObjectName::from(parts[..1].to_vec()) == view.lateral_view_name && parts[1..] == [column.clone()])
             {
@@ -133,17 +139,53 @@ fn inline_lateral_views(select: &mut Select) -> Result<()> {
 fn rewrite_expr(expr: &mut Expr) -> Result<()> {
     match expr {
         Expr::Function(call) => rewrite_call(call)?.into_iter().for_each(|expanded| *expr = expanded),
-        // Spark counts the items of an array from 0.
-        Expr::CompoundFieldAccess { access_chain, .. } => {
-            for access in access_chain {
-                if let AccessExpr::Subscript(Subscript::Index { index }) = access
-                    && !matches!(index, Expr::Value(value) if value.value.clone().into_string().is_some())
-                {
-                    *index = fill("CASE WHEN $1 >= 0 THEN $1 + 1 END", std::slice::from_ref(index))?;
-                }
-            }
+        Expr::Cast { expr: value, data_type, .. } if is_number(data_type) => {
+            **value = fill(&format!("{}($1)", seconds::NAME), std::slice::from_ref(value))?;
+        }
+        Expr::RLike { negated, expr: text, pattern, .. } => {
+            let template = if *negated { "(NOT regexp_like($1, $2))" } else { "regexp_like($1, $2)" };
+            *expr = fill(template, &[*text.clone(), *pattern.clone()])?;
         }
         _ => {}
+    }
+    Ok(())
+}
+
+fn is_number(data_type: &DataType) -> bool {
+    let name = data_type.to_string().to_uppercase();
+    let name = name.split('(').next().unwrap_or_default();
+    ["TINYINT", "SMALLINT", "INT", "INTEGER", "BIGINT", "LONG", "FLOAT", "REAL", "DOUBLE", "DECIMAL", "NUMERIC"]
+        .contains(&name)
+}
+
+/// DataFusion would ignore `WITH ROLLUP` and its like.
+fn inline_grouping_modifiers(group_by: &mut GroupByExpr) -> Result<()> {
+    let (GroupByExpr::Expressions(_, modifiers) | GroupByExpr::All(modifiers)) = group_by;
+    for modifier in std::mem::take(modifiers) {
+        let GroupByExpr::Expressions(keys, _) = group_by else {
+            return Err(refusal(format!("list the keys before {modifier}")));
+        };
+        let each = || keys.iter().map(|key| vec![key.clone()]).collect();
+        *keys = vec![match modifier {
+            GroupByWithModifier::Rollup => Expr::Rollup(each()),
+            GroupByWithModifier::Cube => Expr::Cube(each()),
+            GroupByWithModifier::GroupingSets(sets) => sets,
+            GroupByWithModifier::Totals => return Err(refusal("WITH TOTALS is not supported; use WITH ROLLUP")),
+        }];
+    }
+    Ok(())
+}
+
+/// DataFusion would count the rows of these wrongly.
+fn check_set_operations(body: &SetExpr) -> Result<()> {
+    let mut pending = vec![body];
+    while let Some(body) = pending.pop() {
+        if let SetExpr::SetOperation { op, set_quantifier, left, right } = body {
+            if *op != SetOperator::Union && *set_quantifier == SetQuantifier::All {
+                return Err(refusal(format!("{op} ALL is not supported; leave out ALL, or join on a row_number")));
+            }
+            pending.extend([&**left, &**right]);
+        }
     }
     Ok(())
 }
@@ -167,7 +209,25 @@ impl VisitorMut for Rewriter {
                     SelectItem::ExprWithAlias { alias: Ident::with_quote('`', expr.to_string()), expr: expr.clone() };
             }
         }
-        flow(inline_lateral_views(select))
+        if !(select.sort_by.is_empty() && select.cluster_by.is_empty() && select.distribute_by.is_empty()) {
+            return ControlFlow::Break(refusal(
+                "SORT BY, CLUSTER BY and DISTRIBUTE BY are not supported; use ORDER BY",
+            ));
+        }
+        flow(inline_grouping_modifiers(&mut select.group_by).and_then(|()| inline_lateral_views(select)))
+    }
+
+    fn pre_visit_query(&mut self, query: &mut Query) -> ControlFlow<Error> {
+        flow(check_set_operations(&query.body))
+    }
+
+    fn pre_visit_table_factor(&mut self, table: &mut TableFactor) -> ControlFlow<Error> {
+        match table {
+            TableFactor::Table { sample: Some(_), .. } | TableFactor::Derived { sample: Some(_), .. } => {
+                ControlFlow::Break(refusal("TABLESAMPLE is not supported; use LIMIT, or DataFrame::sample"))
+            }
+            _ => ControlFlow::Continue(()),
+        }
     }
 
     fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Error> {

@@ -16,6 +16,9 @@ const SAMPLE_BYTES: [usize; 2] = [64 << 10, 8 << 20];
 const SAMPLE_RECORDS: usize = 100;
 const EDGE_COLUMNS: [&str; 3] = ["src", "dst", "weight"];
 
+/// What the header of an edge list may call the two ends.
+const END_NAMES: [[&str; 2]; 3] = [["src", "dst"], ["source", "target"], ["from", "to"]];
+
 #[derive(Debug)]
 pub(super) struct Dialect {
     pub syntax: Syntax,
@@ -39,6 +42,10 @@ struct Line {
 impl Line {
     fn filled(&self) -> usize {
         self.cells.iter().filter(|cell| !cell.is_empty()).count()
+    }
+
+    fn names_both(&self, names: &[&str; 2]) -> bool {
+        names.iter().all(|name| self.cells.iter().any(|cell| cell.eq_ignore_ascii_case(name)))
     }
 
     fn numbers(&self) -> usize {
@@ -74,14 +81,17 @@ fn find_header(lines: &[Line]) -> usize {
     lines.iter().for_each(|line| *counts.entry(line.cells.len()).or_insert(0) += 1);
     let width = counts.into_iter().max_by_key(|&(width, count)| (count, width)).map_or(0, |(width, _)| width);
     // A spreadsheet pads a title with empty cells to the width of the table.
-    let is_title =
-        |line: &Line| line.cells.len() < width || width > 1 && line.filled() == 1 && !line.cells[0].is_empty();
-    let found = lines.iter().position(|line| !is_title(line)).unwrap_or(0);
-    if found == 0 {
-        return 0;
-    }
-    let header = &lines[found];
-    let stands_out = header.number > lines[found - 1].end || lines[found + 1..].iter().any(|line| line.numbers() > 0);
+    let is_single = |line: &Line| width > 1 && line.filled() == 1 && !line.cells[0].is_empty();
+    let found = lines.iter().position(|line| line.cells.len() >= width && !is_single(line)).unwrap_or(0);
+    let (above, [header, body @ ..]) = lines.split_at(found) else { return 0 };
+    let is_set_apart = above.last().is_some_and(|last| header.number > last.end);
+    let heads_numbers = |column: usize| {
+        let filled = || body.iter().filter_map(|line| line.cells.get(column)).filter(|cell| !cell.is_empty());
+        2 * filled().filter(|cell| is_number(cell.as_bytes())).count() > filled().count()
+    };
+    // Read as the header, a padded title would leave columns without names, and no row would be refused.
+    let is_padded = above.iter().all(|line| line.cells.len() >= width) && width > 2 && header.filled() == width;
+    let stands_out = is_set_apart || above.iter().all(is_single) && (is_padded || (0..width).any(heads_numbers));
     if header.numbers() == 0 && header.filled() > 1 && stands_out { found } else { 0 }
 }
 
@@ -109,19 +119,26 @@ impl Dialect {
             let candidate = |&delimiter: &u8| {
                 let syntax = Syntax { delimiter, line_end, is_edge_list };
                 let mut lines = sample(&head, syntax, options.skip_lines.unwrap_or(0));
-                let guess_title = options.skip_lines.is_none() && options.header != Some(false) && !is_edge_list;
-                lines.drain(..if guess_title { find_header(&lines) } else { 0 });
-                (syntax, lines)
+                let guess_title = options.skip_lines.is_none() && options.header.is_none() && !is_edge_list;
+                let titles = lines.drain(..if guess_title { find_header(&lines) } else { 0 }).count();
+                (syntax, lines, titles)
             };
             // The best delimiter splits the header, and most rows into as many cells. The first wins a tie.
-            let merit = |(_, lines): &(Syntax, Vec<Line>)| match lines.first().map(|header| header.cells.len()) {
-                Some(width @ 2..) => {
-                    (1000 * lines.iter().filter(|line| line.cells.len() == width).count() / lines.len(), width)
-                }
-                _ => (0, 0),
-            };
-            let Some((syntax, lines)) = delimiters.iter().rev().map(candidate).max_by_key(merit) else { break };
+            let merit =
+                |(_, lines, _): &(Syntax, Vec<Line>, usize)| match lines.first().map(|header| header.cells.len()) {
+                    Some(width @ 2..) => {
+                        (1000 * lines.iter().filter(|line| line.cells.len() == width).count() / lines.len(), width)
+                    }
+                    _ => (0, 0),
+                };
+            let Some((syntax, lines, titles)) = delimiters.iter().rev().map(candidate).max_by_key(merit) else { break };
             if is_whole || lines.len() > 2 || bytes == SAMPLE_BYTES[1] && !lines.is_empty() {
+                if titles > 0 {
+                    let (path, line) = (file.path().display(), lines[0].number + 1);
+                    tracing::warn!(
+                        "{path}: the header is taken to be line {line}, below a title; set the option skip_lines to decide"
+                    );
+                }
                 return lines.first().map(|_| Self::from_lines(file, &head, syntax, &lines, options)).transpose();
             }
         }
@@ -135,7 +152,10 @@ impl Dialect {
         let has_header = match options.header {
             Some(given) => given,
             None if syntax.is_edge_list => {
-                first.cells.starts_with(&["src".into(), "dst".into()])
+                if first.cells.len() == 1 && first.cells[0].contains([',', ';']) {
+                    return Err(refuse("an edge list has white space between its ids; set format to csv"));
+                }
+                END_NAMES.iter().any(|ends| first.names_both(ends))
                     || first.numbers() == 0 && lines.get(1).is_some_and(|line| line.numbers() == line.cells.len())
             }
             None if first.numbers() == first.cells.len() => {
@@ -152,10 +172,18 @@ impl Dialect {
                 "this is not UTF-8 text; save it as UTF-8, or set the option encoding, for example to windows-1252",
             ));
         }
-        let name = |(index, cell): (usize, &String)| match EDGE_COLUMNS.get(index) {
-            Some(name) if syntax.is_edge_list => (*name).into(),
-            _ if has_header && !cell.is_empty() => cell.clone(),
-            _ => format!("_c{index}"),
+        let ends = END_NAMES.iter().find(|ends| has_header && first.names_both(ends));
+        let name = |(index, cell): (usize, &String)| {
+            let standard = match ends {
+                _ if !syntax.is_edge_list => None,
+                Some(ends) => ends.iter().position(|end| end.eq_ignore_ascii_case(cell)),
+                None => Some(index).filter(|&index| index < 2 || !has_header),
+            };
+            match standard.and_then(|index| EDGE_COLUMNS.get(index)) {
+                Some(name) => (*name).into(),
+                None if has_header && !cell.is_empty() => cell.clone(),
+                None => format!("_c{index}"),
+            }
         };
         let mut names: Vec<String> = first.cells.iter().enumerate().map(name).collect();
         // A delimiter at the end of every line adds no column.

@@ -18,7 +18,7 @@ use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{DataType, Field, Schema};
 use dialect::Dialect;
 use indexmap::IndexMap;
-use parse::{Evidence, Parsed, Parser, Reading};
+use parse::{Evidence, ParsedBatch, Parser, Reading};
 use spelling::{Spelling, Spellings};
 use tindra_model::schema::STRAY_VALUE;
 use tindra_model::{Error, Result};
@@ -38,6 +38,7 @@ struct Surveyed {
     chunk: Chunk,
     dialect: Arc<Dialect>,
     rows: usize,
+    empty_rows: usize,
     evidence: Vec<Option<Evidence>>,
     /// Each way in which a batch of a column was read.
     readings: Vec<(usize, Reading)>,
@@ -81,13 +82,24 @@ pub(super) fn open(
         let (chunk, text) = chunk?;
         survey.parse(file, chunk, dialect.clone(), text, &columns).inspect(|_| progress.advance(1))
     })?;
-    let semicolons = files.iter().flatten().all(|(_, dialect)| dialect.syntax.delimiter == b';');
+    let all_use = |delimiter| files.iter().flatten().all(|(_, dialect)| dialect.syntax.delimiter == delimiter);
     loop {
         surveyed.iter().for_each(|chunk| chunk.inform(&mut columns));
-        if surveyed.iter().all(|chunk| chunk.agrees_with(&columns)) && !settle_doubts(&mut columns, semicolons)? {
+        if surveyed.iter().all(|chunk| chunk.agrees_with(&columns)) && !settle_doubts(&mut columns, all_use(b';'))? {
             break;
         }
         surveyed = survey.revise(surveyed, &columns)?;
+    }
+    if all_use(b',') && options.decimal_comma.is_none() {
+        refuse_lone_decimal_commas(&columns)?;
+    }
+    for chunks in surveyed.chunk_by(|a, b| a.file == b.file) {
+        if let count @ 1.. = chunks.iter().map(|chunk| chunk.empty_rows).sum::<usize>() {
+            tracing::warn!(
+                "{}: rows whose cells are all empty are passed over ({count})",
+                chunks[0].chunk.file.path().display()
+            );
+        }
     }
     let fields = columns.iter().map(|(name, evidence)| field(name, evidence)).collect();
     let (columns, options) = (Arc::new(columns), Arc::new(options.clone()));
@@ -159,6 +171,18 @@ fn settle_doubts(columns: &mut Columns, semicolons: bool) -> Result<bool> {
     Ok(changed)
 }
 
+/// Among commas, one column of `"1,2"` may as well hold lists.
+fn refuse_lone_decimal_commas(columns: &Columns) -> Result<()> {
+    let with_commas: Vec<_> =
+        columns.iter().filter(|(_, evidence)| evidence.spelling() == Some(Spelling::DecimalComma)).collect();
+    match with_commas[..] {
+        [(name, Evidence { given: None, doubtful: Some(place), .. })] => Err(Error::data(format!(
+            "{place} in column {name:?} may be a fraction or text; set the option decimal_comma to true or false"
+        ))),
+        _ => Ok(()),
+    }
+}
+
 fn field(name: &str, evidence: &Evidence) -> Field {
     let field = Field::new(name, evidence.spelling().map_or(DataType::Null, Spelling::data_type), true);
     field.with_metadata(evidence.stray.iter().map(|stray| (STRAY_VALUE.into(), stray.clone())).collect())
@@ -175,8 +199,8 @@ fn evidence_for(dialect: &Dialect, columns: &Columns, wanted: impl Fn(&String) -
     dialect.names.iter().map(|name| wanted(name).then(|| decided(columns[name].clone()))).collect()
 }
 
-fn to_batches(names: &[&String], parsed: Vec<(usize, Vec<Parsed>)>) -> Result<Vec<RecordBatch>> {
-    let batch = |(rows, columns): (usize, Vec<Parsed>)| {
+fn to_batches(names: &[&String], parsed: Vec<ParsedBatch>) -> Result<Vec<RecordBatch>> {
+    let batch = |(rows, columns): ParsedBatch| {
         let fields =
             names.iter().zip(&columns).map(|(name, column)| Field::new(*name, column.array.data_type().clone(), true));
         let (schema, options) =
@@ -200,13 +224,14 @@ impl Survey<'_> {
         columns: &Columns,
     ) -> Result<Surveyed> {
         let mut evidence = evidence_for(&dialect, columns, |_| true);
-        let parsed = Parser { chunk: &chunk, dialect: &dialect, options: self.options }.parse(text, &mut evidence)?;
+        let (parsed, empty_rows) =
+            Parser { chunk: &chunk, dialect: &dialect, options: self.options }.parse(text, &mut evidence)?;
         let rows = parsed.iter().map(|(rows, _)| rows).sum();
         let readings =
             parsed.iter().flat_map(|(_, columns)| columns.iter().map(|column| column.spelling).enumerate()).collect();
         let batches = to_batches(&dialect.names.iter().collect::<Vec<_>>(), parsed)?;
         let kept = self.engine.storage.lease_spare(bytes_of(&batches)).map(|lease| (batches, lease));
-        Ok(Surveyed { file, chunk, dialect, rows, evidence, readings, kept })
+        Ok(Surveyed { file, chunk, dialect, rows, empty_rows, evidence, readings, kept })
     }
 
     fn revise(&self, surveyed: Vec<Surveyed>, columns: &Columns) -> Result<Vec<Surveyed>> {
@@ -245,7 +270,7 @@ impl Surveyed {
             } else {
                 let wanted: HashSet<&String> = wanted.fields().iter().map(|field| field.name()).collect();
                 let mut evidence = evidence_for(&dialect, &columns, |name| wanted.contains(name));
-                let parsed = Parser { chunk: &chunk, dialect: &dialect, options: &options }
+                let (parsed, _) = Parser { chunk: &chunk, dialect: &dialect, options: &options }
                     .parse(chunk.text()?, &mut evidence)?;
                 to_batches(&dialect.names.iter().filter(|name| wanted.contains(name)).collect::<Vec<_>>(), parsed)?
             };

@@ -29,7 +29,7 @@ pub(super) struct Evidence {
     pub has_markers: bool,
     /// The value that kept a column of numbers from being one, and its line.
     pub stray: Option<String>,
-    /// The file, the line and the text of a cell that two spellings read differently.
+    /// The file, the line and the text of a cell that could be read in two ways.
     pub doubtful: Option<String>,
 }
 
@@ -54,6 +54,9 @@ impl Evidence {
         }
     }
 }
+
+/// The number of rows, and the columns.
+pub(super) type ParsedBatch = (usize, Vec<Parsed>);
 
 /// A column of a batch, and how it was read.
 pub(super) struct Parsed {
@@ -89,8 +92,9 @@ pub(super) struct Parser<'a> {
 }
 
 impl Parser<'_> {
-    /// The row count and the columns of each batch. Only the columns that have `evidence` are read.
-    pub fn parse(&self, mut text: Vec<u8>, evidence: &mut [Option<Evidence>]) -> Result<Vec<(usize, Vec<Parsed>)>> {
+    /// The row count and the columns of each batch, and the number of rows of empty cells that were passed over.
+    /// Only the columns that have `evidence` are read.
+    pub fn parse(&self, mut text: Vec<u8>, evidence: &mut [Option<Evidence>]) -> Result<(Vec<ParsedBatch>, usize)> {
         self.chunk.check_utf8(&text)?;
         self.dialect.syntax.normalise(&mut text).map_err(|(offset, cause)| self.chunk.error(&text, offset, cause))?;
         let (width, mut records) = (self.dialect.names.len(), Records::new(&text, self.dialect.syntax.delimiter));
@@ -109,7 +113,7 @@ impl Parser<'_> {
                 starts.push(start);
             }
             if starts.is_empty() {
-                return Ok(batches);
+                return Ok((batches, records.empty_rows));
             }
             let batch = Batch { parser: self, text: &text, cells: &cells, starts: &starts };
             let wanted =
@@ -150,6 +154,8 @@ impl Batch<'_> {
         let line = |row: usize| chunk.line(self.text, self.starts[row]);
         let value = |row: usize| cells().nth(row).map(Cell::to_text).unwrap_or_default();
 
+        let place = |row: usize| format!("{}, line {}: {:?}", chunk.file.path().display(), line(row), value(row));
+
         if evidence.fitting.first() != Some(Spelling::Text) && cells().all(|cell| rules.is_missing(cell.bare())) {
             let is_text = |cell: Cell| {
                 !cell.0.trim_ascii().is_empty() && (rules.null_values.is_empty() || cell.bare().is_empty())
@@ -174,11 +180,13 @@ impl Batch<'_> {
                     Err(_) => evidence.fitting.remove(rival),
                     Ok(other) if evidence.doubtful.is_none() => {
                         let row = (0..array.len()).find(|&row| array.slice(row, 1) != other.slice(row, 1));
-                        let path = chunk.file.path().display();
-                        evidence.doubtful = row.map(|row| format!("{path}, line {}: {:?}", line(row), value(row)));
+                        evidence.doubtful = row.map(place);
                     }
                     Ok(_) => {}
                 }
+            }
+            if spelling == Spelling::DecimalComma && evidence.doubtful.is_none() {
+                evidence.doubtful = cells().position(|cell| cell.0.contains(&b',')).map(place);
             }
             if let (Spelling::Text, Some((row, true))) = (spelling, furthest) {
                 let present: Vec<_> =

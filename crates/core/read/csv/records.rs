@@ -172,6 +172,8 @@ pub(super) struct Records<'a> {
     delimiter: u8,
     parser: ZeroCopyReader<&'a [u8]>,
     next: usize,
+    /// The rows so far that had several cells, all empty.
+    pub empty_rows: usize,
 }
 
 impl<'a> Records<'a> {
@@ -183,7 +185,7 @@ impl<'a> Records<'a> {
             .has_headers(false)
             .flexible(true)
             .from_reader(text);
-        Self { text, delimiter, parser, next }
+        Self { text, delimiter, parser, next, empty_rows: 0 }
     }
 
     /// Appends the cells of the next record that is not blank, and returns the offset at which it starts.
@@ -202,6 +204,7 @@ impl<'a> Records<'a> {
                 }));
                 return Some(start);
             }
+            self.empty_rows += usize::from(record.len() > 1);
         }
     }
 }

@@ -1,0 +1,136 @@
+//! Summaries of columns.
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::{DataType, Field};
+use serde::{Deserialize, Serialize};
+use tindra_kernels::moments::{Moments, Order};
+use tindra_model::param::{Param, Rule};
+use tindra_model::vector::{finite_numbers, numbers};
+use tindra_model::{Error, ErrorKind, Result, schema};
+
+use super::{DataFrame, column};
+use crate::expr::{count, max, min};
+use crate::pass::{Reduce, Scan};
+
+/// The moments of some columns over the rows that have all of them.
+#[derive(Serialize, Deserialize)]
+struct Covariances(Vec<String>);
+
+impl Reduce for Covariances {
+    type Output = Moments;
+
+    fn zero(&self) -> Moments {
+        Moments::new(Order::Covariances)
+    }
+
+    fn merge(&self, moments: &mut Moments, later: Moments) -> Result<()> {
+        moments.merge(later);
+        Ok(())
+    }
+}
+
+impl Scan for Covariances {
+    fn add(&self, moments: &mut Moments, batch: &RecordBatch) -> Result<()> {
+        let columns =
+            batch.columns().iter().zip(&self.0).map(|(values, name)| finite_numbers(values, "correlated", name));
+        let columns = columns.collect::<Result<Vec<_>>>()?;
+        moments.add(&columns.iter().map(|values| &values[..]).collect::<Vec<_>>(), None);
+        Ok(())
+    }
+}
+
+/// The value of rank `ceil(probability * count)`, which reorders `values`.
+fn quantile(values: &mut [f64], probability: f64) -> Option<f64> {
+    let rank = ((probability * values.len() as f64).ceil() as usize).max(1);
+    (rank <= values.len()).then(|| *values.select_nth_unstable_by(rank - 1, f64::total_cmp).1)
+}
+
+impl DataFrame {
+    /// The values of a column of numbers that are neither null nor NaN.
+    fn present(&self, name: &str) -> Result<Vec<f64>> {
+        schema::find_numbers(&self.schema(), name)?;
+        let mut present = vec![];
+        for batch in self.select([name])?.collect()? {
+            present.extend(numbers(batch.column(0))?.iter().filter(|value| !value.is_nan()));
+        }
+        Ok(present)
+    }
+
+    /// For each probability, the smallest value that at least that share of the values do not exceed. It is exact and
+    /// ignores null and NaN; the column must fit in memory.
+    pub fn quantiles(&self, column: &str, probabilities: &[f64]) -> Result<Vec<f64>> {
+        Rule::Between(0.0, 1.0).check("a probability", &probabilities.to_vec().to_json())?;
+        let mut values = self.present(column)?;
+        let found = probabilities.iter().map(|&probability| quantile(&mut values, probability)).collect::<Option<_>>();
+        found.ok_or_else(|| {
+            Error::new(ErrorKind::Undefined, format!("column {column:?} has no values, and so no quantiles"))
+        })
+    }
+
+    /// Pearson's correlation of two columns, over the rows that have both.
+    pub fn corr(&self, first: &str, second: &str) -> Result<f64> {
+        let names = [first, second];
+        names.iter().try_for_each(|name| schema::find_numbers(&self.schema(), name).map(drop))?;
+        let moments = self
+            .drop_nulls_in(names)?
+            .select_unassembled(names)?
+            .run_scan(&Covariances(names.map(String::from).into()))?;
+        let spread = if moments.width() > 0 { moments.variance(0).sqrt() * moments.variance(1).sqrt() } else { 0.0 };
+        if spread == 0.0 {
+            return Err(Error::new(
+                ErrorKind::Undefined,
+                format!("{first:?} and {second:?} have no correlation, because one does not vary"),
+            ));
+        }
+        Ok((moments.covariance(0, 1) / spread).clamp(-1.0, 1.0))
+    }
+
+    /// The count, mean, sample standard deviation, minimum and maximum of each column of numbers, text or dates,
+    /// in rows named by the column `summary`. Null and NaN do not count.
+    pub fn describe(&self) -> Result<Self> {
+        self.summarise(&[])
+    }
+
+    /// The same with the quartiles, as [`Self::quantiles`] finds them.
+    pub fn summary(&self) -> Result<Self> {
+        self.summarise(&[0.25, 0.5, 0.75])
+    }
+
+    fn summarise(&self, shares: &[f64]) -> Result<Self> {
+        let (frame, fields) = (self.stable(), self.schema());
+        let quartiles = shares.iter().map(|share| format!("{}%", 100.0 * share));
+        let labels =
+            ["count", "mean", "stddev", "min"].map(String::from).into_iter().chain(quartiles).chain(["max".into()]);
+        let title =
+            if fields.field_with_name("summary").is_ok() { self.unused_name("summary") } else { "summary".into() };
+        let mut columns = vec![(title, column(labels))];
+        for field in fields.fields() {
+            if field.data_type().is_numeric() {
+                columns.push((field.name().clone(), column(frame.summarise_numbers(field, shares)?)));
+            } else if schema::is_text(field.data_type()) || field.data_type().is_temporal() {
+                columns.push((field.name().clone(), column(frame.summarise_others(field, shares)?)));
+            }
+        }
+        self.session.from_columns(columns)
+    }
+
+    fn summarise_numbers(&self, field: &Field, shares: &[f64]) -> Result<Vec<Option<f64>>> {
+        let (mut values, mut moments) = (self.present(field.name())?, Moments::new(Order::Variances));
+        moments.add(&[&values], None);
+        let stddev = (values.len() > 1).then(|| (moments.variance(0) * moments.sample_correction()).sqrt());
+        let head = [Some(values.len() as f64), (!values.is_empty()).then(|| moments.mean(0)), stddev];
+        Ok(head
+            .into_iter()
+            .chain([&[0.0], shares, &[1.0]].concat().into_iter().map(|share| quantile(&mut values, share)))
+            .collect())
+    }
+
+    fn summarise_others(&self, field: &Field, shares: &[f64]) -> Result<Vec<Option<String>>> {
+        let name = field.name();
+        let texts = [count(name).alias("0"), min(name).alias("1"), max(name).alias("2")]
+            .map(|value| value.cast(DataType::Utf8));
+        let row = self.select(texts)?.cache();
+        let [count, min, max] = ["0", "1", "2"].map(|position| row.values::<Option<String>>(position));
+        Ok([count?, vec![None; 2], min?, vec![None; shares.len()], max?].concat())
+    }
+}
