@@ -27,7 +27,7 @@ fn a_file_as_people_save_it_reads_like_the_clean_one() {
         body(";").replace("1234.5", "1234,5"),
         body(";").replace("1234.5", "1.234,5"),
         CLEAN.replace("1234.5", "\"1,234.5\""),
-        CLEAN.replace(",,", ",NA,").replace("true", "TRUE").replace("false", "False"),
+        CLEAN.replace(",,", ",n/a,").replace("true", "TRUE").replace("false", "False"),
         format!("Sales report\n\n{CLEAN}"),
         format!("Sales report,,,\nExported on 2 Jan,,,\n{CLEAN}"),
         CLEAN.replace("2024-01-31", "31/01/2024").replace("2024-02-01", "01/02/2024"),
@@ -90,6 +90,15 @@ fn options_settle_what_the_file_cannot() {
     assert_fails(
         session().read().options(options().header(true)).load(folder.file("t.jsonl", "{}")),
         ["header", "does not apply"],
+    );
+}
+
+#[test]
+fn empty_quotes_are_null_where_every_cell_is_quoted() {
+    let people = Folder::new().read("t.csv", "\"name\",\"n\"\n\"\",\"1\"\n\"bob\",\"\"\n").unwrap();
+    assert_eq!(
+        rows(&people),
+        rows(&frame([("name", column([None, Some("bob".to_owned())])), ("n", column([Some(1), None]))]))
     );
 }
 

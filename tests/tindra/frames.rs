@@ -156,3 +156,11 @@ fn the_same_change_made_twice_happens_twice() {
         start.session().sql("SELECT a + 1 AS a FROM (SELECT a + 1 AS a FROM (SELECT a + 1 AS a FROM t))").unwrap();
     assert_eq!(values::<i64>(&nested, "a"), [4]);
 }
+
+#[test]
+fn a_wide_frame_drops_its_nulls() {
+    let wide = session()
+        .from_columns((0..1000).map(|j| (format!("x{j}"), column([Some(1.0), (j != 500).then_some(2.0)]))))
+        .unwrap();
+    assert_eq!(wide.drop_nulls().unwrap().count().unwrap(), 1);
+}

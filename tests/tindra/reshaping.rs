@@ -129,6 +129,8 @@ fn columns_are_summarised() {
         );
         assert_eq!(sales.quantiles("year", &[0.0, 0.25, 0.26]).unwrap(), [2023.0, 2023.0, 2024.0]);
         assert_close(&[sales.corr("year", "sold").unwrap()], &[1.0 / (14.0f64 * 2.0 / 3.0).sqrt()], 1e-12);
+        let late = sales.with_column("year", col("year") * 1000 + 1_700_000_000_000i64).unwrap();
+        assert_close(&[late.corr("year", "sold").unwrap()], &[sales.corr("year", "sold").unwrap()], 1e-6);
         let empty = sales.filter(lit(false)).unwrap();
         assert_eq!(values::<Option<f64>>(&empty.describe().unwrap(), "sold"), [Some(0.0), None, None, None, None]);
         assert_fails(empty.corr("year", "sold"), ["does not vary"]);

@@ -1,43 +1,13 @@
 //! Summaries of columns.
 
-use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Field};
-use serde::{Deserialize, Serialize};
 use tindra_kernels::moments::{Moments, Order};
 use tindra_model::param::{Param, Rule};
-use tindra_model::vector::{finite_numbers, numbers};
+use tindra_model::vector::numbers;
 use tindra_model::{Error, ErrorKind, Result, schema};
 
 use super::{DataFrame, column};
-use crate::expr::{count, max, min};
-use crate::pass::{Reduce, Scan};
-
-/// The moments of some columns over the rows that have all of them.
-#[derive(Serialize, Deserialize)]
-struct Covariances(Vec<String>);
-
-impl Reduce for Covariances {
-    type Output = Moments;
-
-    fn zero(&self) -> Moments {
-        Moments::new(Order::Covariances)
-    }
-
-    fn merge(&self, moments: &mut Moments, later: Moments) -> Result<()> {
-        moments.merge(later);
-        Ok(())
-    }
-}
-
-impl Scan for Covariances {
-    fn add(&self, moments: &mut Moments, batch: &RecordBatch) -> Result<()> {
-        let columns =
-            batch.columns().iter().zip(&self.0).map(|(values, name)| finite_numbers(values, "correlated", name));
-        let columns = columns.collect::<Result<Vec<_>>>()?;
-        moments.add(&columns.iter().map(|values| &values[..]).collect::<Vec<_>>(), None);
-        Ok(())
-    }
-}
+use crate::expr::{col, count, function, max, min};
 
 /// The value of rank `ceil(probability * count)`, which reorders `values`.
 fn quantile(values: &mut [f64], probability: f64) -> Option<f64> {
@@ -71,18 +41,14 @@ impl DataFrame {
     pub fn corr(&self, first: &str, second: &str) -> Result<f64> {
         let names = [first, second];
         names.iter().try_for_each(|name| schema::find_numbers(&self.schema(), name).map(drop))?;
-        let moments = self
-            .drop_nulls_in(names)?
-            .select_unassembled(names)?
-            .run_scan(&Covariances(names.map(String::from).into()))?;
-        let spread = if moments.width() > 0 { moments.variance(0).sqrt() * moments.variance(1).sqrt() } else { 0.0 };
-        if spread == 0.0 {
-            return Err(Error::new(
+        let correlation = function("corr", names.map(|name| col(name).cast(DataType::Float64))).alias("corr");
+        let found = self.drop_nulls_in(names)?.select([correlation])?.values::<Option<f64>>("corr")?;
+        found.into_iter().flatten().find(|value| value.is_finite()).ok_or_else(|| {
+            Error::new(
                 ErrorKind::Undefined,
-                format!("{first:?} and {second:?} have no correlation, because one does not vary"),
-            ));
-        }
-        Ok((moments.covariance(0, 1) / spread).clamp(-1.0, 1.0))
+                format!("{first:?} and {second:?} have no correlation: one does not vary or is not finite"),
+            )
+        })
     }
 
     /// The count, mean, sample standard deviation, minimum and maximum of each column of numbers, text or dates,

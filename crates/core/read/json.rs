@@ -9,7 +9,7 @@ use arrow::datatypes::{DataType, Field, Schema};
 use arrow::json::ReaderBuilder;
 use indexmap::IndexMap;
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
-use tindra_model::Result;
+use tindra_model::{Error, Result};
 
 use super::ReadOptions;
 use super::chunks::{Chunk, TextFile};
@@ -263,6 +263,9 @@ pub(super) fn open(engine: &Engine, paths: &[PathBuf], options: &ReadOptions, ty
             Ok(())
         },
     )?;
+    if matches!(whole, Shape::Null) {
+        return Err(Error::file(&paths[0], "the file is empty; it needs at least one record"));
+    }
     Ok(Contents { fields: whole.fields(), splits })
 }
 
@@ -276,7 +279,5 @@ fn decode(chunk: &Chunk, wanted: &Schema) -> Result<Batches> {
     let builder = ReaderBuilder::new(Arc::new(schema)).with_batch_size(BATCH_ROWS).with_coerce_primitive(true);
     let path = chunk.file.path().to_owned();
     let batches = builder.build(Cursor::new(chunk.text()?))?;
-    Ok(Box::new(
-        batches.map(move |batch| batch.map_err(|cause| tindra_model::Error::from(cause).context(path.display()))),
-    ))
+    Ok(Box::new(batches.map(move |batch| batch.map_err(|cause| Error::from(cause).context(path.display())))))
 }

@@ -25,7 +25,7 @@ tindra_model::params! {
         header: Option<bool> = None;
         /// The number of lines above the header.
         skip_lines: Option<usize> = None;
-        /// The cells that mean null, in any column. If empty, `NA`, `N/A`, `null`, `NULL`, `#N/A` and `\N`
+        /// The cells that mean null, in any column. If empty, `NA`, `N/A`, `null`,  `#N/A` and `\N`
         /// do, but only in columns that are not text.
         null_values: Vec<String> = Vec::<String>::new();
         /// Whether `1,234` is a fraction rather than a thousand.

@@ -16,6 +16,9 @@ use crate::engine::Engine;
 use crate::plan::Batches;
 use crate::{BATCH_ROWS, PARTITION_ROWS};
 
+/// Wide rows make a partition of fewer rows, and of about this many bytes.
+const SLICE_BYTES: usize = 128 << 20;
+
 struct ParquetFile {
     snapshot: Snapshot,
     metadata: ArrowReaderMetadata,
@@ -74,13 +77,14 @@ fn common_type(a: &DataType, b: &DataType) -> Option<DataType> {
 
 impl ParquetFile {
     fn splits(self: &Arc<Self>, file: usize) -> Vec<Split> {
-        let (mut splits, mut groups, mut rows) = (vec![], vec![], 0);
+        let (mut splits, mut groups, mut rows, mut bytes) = (vec![], vec![], 0, 0);
         let all = self.metadata.metadata().row_groups();
         for (index, group) in all.iter().enumerate() {
             groups.push(index);
             rows += group.num_rows() as usize;
-            if rows >= PARTITION_ROWS / 2 || index + 1 == all.len() {
-                let slices = (rows / PARTITION_ROWS / 2).max(1);
+            bytes += group.total_byte_size() as usize;
+            if rows >= PARTITION_ROWS / 2 || bytes >= SLICE_BYTES / 2 || index + 1 == all.len() {
+                let slices = (rows / PARTITION_ROWS / 2).max((bytes / SLICE_BYTES).min(rows / BATCH_ROWS)).max(1);
                 for slice in 0..slices {
                     let (start, end) = (rows * slice / slices, rows * (slice + 1) / slices);
                     splits.push(Split {
@@ -89,7 +93,7 @@ impl ParquetFile {
                         read: self.reader(groups.clone(), start, end - start),
                     });
                 }
-                (groups, rows) = (vec![], 0);
+                (groups, rows, bytes) = (vec![], 0, 0);
             }
         }
         splits

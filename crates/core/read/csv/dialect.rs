@@ -27,6 +27,8 @@ pub(super) struct Dialect {
     pub data_start: usize,
     /// Whether the header has a space after each delimiter, so that such spaces are not part of the text.
     pub padded: bool,
+    /// Whether every cell is in quotes, needed or not.
+    pub all_quoted: bool,
 }
 
 /// A record near the top of the file.
@@ -37,6 +39,7 @@ struct Line {
     end: usize,
     cells: Vec<String>,
     padded: bool,
+    quoted: bool,
 }
 
 impl Line {
@@ -65,7 +68,8 @@ fn sample(head: &[u8], syntax: Syntax, skip: usize) -> Vec<Line> {
         let number = skip + count(&text[..start]);
         let end = number + 1 + cells.iter().map(|cell| count(cell.0)).sum::<usize>();
         let padded = cells.len() > 1 && cells[1..].iter().all(|cell| cell.0.starts_with(b" "));
-        lines.push(Line { number, end, padded, cells: cells.drain(..).map(Cell::to_text).collect() });
+        let quoted = cells.iter().all(|cell| cell.quoted().is_some());
+        lines.push(Line { number, end, padded, quoted, cells: cells.drain(..).map(Cell::to_text).collect() });
     }
     lines
 }
@@ -199,6 +203,8 @@ impl Dialect {
                 "two columns are named {name:?}; rename one, or set the option header to false if this is data"
             )));
         }
-        Ok(Self { syntax, names, data_start, padded: first.padded })
+        let is_word = |cell: &String| cell.chars().all(|character| character.is_alphanumeric() || character == '_');
+        let all_quoted = lines.iter().all(|line| line.quoted) && first.cells.iter().any(is_word);
+        Ok(Self { syntax, names, data_start, padded: first.padded, all_quoted })
     }
 }

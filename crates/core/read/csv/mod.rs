@@ -93,14 +93,7 @@ pub(super) fn open(
     if all_use(b',') && options.decimal_comma.is_none() {
         refuse_lone_decimal_commas(&columns)?;
     }
-    for chunks in surveyed.chunk_by(|a, b| a.file == b.file) {
-        if let count @ 1.. = chunks.iter().map(|chunk| chunk.empty_rows).sum::<usize>() {
-            tracing::warn!(
-                "{}: rows whose cells are all empty are passed over ({count})",
-                chunks[0].chunk.file.path().display()
-            );
-        }
-    }
+    warn_of_surprises(&surveyed, &columns);
     let fields = columns.iter().map(|(name, evidence)| field(name, evidence)).collect();
     let (columns, options) = (Arc::new(columns), Arc::new(options.clone()));
     Ok(Contents { fields, splits: surveyed.into_iter().map(|chunk| chunk.into_split(&columns, &options)).collect() })
@@ -183,9 +176,25 @@ fn refuse_lone_decimal_commas(columns: &Columns) -> Result<()> {
     }
 }
 
+fn warn_of_surprises(surveyed: &[Surveyed], columns: &Columns) {
+    for chunks in surveyed.chunk_by(|a, b| a.file == b.file) {
+        if let count @ 1.. = chunks.iter().map(|chunk| chunk.empty_rows).sum::<usize>() {
+            tracing::warn!(
+                "{}: rows whose cells are all empty are passed over ({count})",
+                chunks[0].chunk.file.path().display()
+            );
+        }
+    }
+    for (name, stray) in columns.iter().filter_map(|(name, evidence)| Some((name, evidence.stray.as_ref()?))) {
+        if !stray.is_identifier {
+            tracing::warn!("column {name:?} is mostly numbers, but is read as text because of {}", stray.place);
+        }
+    }
+}
+
 fn field(name: &str, evidence: &Evidence) -> Field {
     let field = Field::new(name, evidence.spelling().map_or(DataType::Null, Spelling::data_type), true);
-    field.with_metadata(evidence.stray.iter().map(|stray| (STRAY_VALUE.into(), stray.clone())).collect())
+    field.with_metadata(evidence.stray.iter().map(|stray| (STRAY_VALUE.into(), stray.place.clone())).collect())
 }
 
 /// What is known of the columns of one file, for those that are `wanted`.

@@ -27,10 +27,18 @@ pub(super) struct Evidence {
     pub has_values: bool,
     /// Whether any cell is missing by a marker such as `NA`.
     pub has_markers: bool,
-    /// The value that kept a column of numbers from being one, and its line.
-    pub stray: Option<String>,
+    /// The value that kept a column of numbers from being one.
+    pub stray: Option<Stray>,
     /// The file, the line and the text of a cell that could be read in two ways.
     pub doubtful: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Stray {
+    /// The value and where it is.
+    pub place: String,
+    /// Whether it is digits that must be kept as they are, which is no surprise.
+    pub is_identifier: bool,
 }
 
 impl Evidence {
@@ -148,8 +156,12 @@ struct Batch<'a> {
 impl Batch<'_> {
     fn read(&self, column: usize, evidence: &mut Evidence) -> Result<Parsed> {
         let Parser { chunk, dialect, options } = self.parser;
-        let rules =
-            Rules { null_values: &options.null_values, trim_text: dialect.padded, trusted: evidence.given.is_some() };
+        let rules = Rules {
+            null_values: &options.null_values,
+            trim_text: dialect.padded,
+            all_quoted: dialect.all_quoted,
+            trusted: evidence.given.is_some(),
+        };
         let cells = || self.cells[column..].iter().step_by(dialect.names.len()).copied();
         let line = |row: usize| chunk.line(self.text, self.starts[row]);
         let value = |row: usize| cells().nth(row).map(Cell::to_text).unwrap_or_default();
@@ -157,9 +169,8 @@ impl Batch<'_> {
         let place = |row: usize| format!("{}, line {}: {:?}", chunk.file.path().display(), line(row), value(row));
 
         if evidence.fitting.first() != Some(Spelling::Text) && cells().all(|cell| rules.is_missing(cell.bare())) {
-            let is_text = |cell: Cell| {
-                !cell.0.trim_ascii().is_empty() && (rules.null_values.is_empty() || cell.bare().is_empty())
-            };
+            let is_text =
+                |cell: Cell| !rules.is_empty(cell) && (rules.null_values.is_empty() || cell.bare().is_empty());
             let has_markers = cells().any(is_text);
             evidence.has_markers |= has_markers;
             let spelling = if has_markers { Reading::Missing } else { Reading::Empty };
@@ -192,8 +203,8 @@ impl Batch<'_> {
                 let present: Vec<_> =
                     cells().map(Cell::bare).filter(|bare| !rules.is_missing(bare)).take(STRAY_SAMPLE).collect();
                 if had_numbers || 2 * present.iter().filter(|bare| is_number(bare)).count() >= present.len() {
-                    evidence.stray =
-                        Some(format!("{:?} on line {} of {}", value(row), line(row), chunk.file.path().display()));
+                    let place = format!("{:?} on line {} of {}", value(row), line(row), chunk.file.path().display());
+                    evidence.stray = Some(Stray { place, is_identifier: is_number(value(row).as_bytes()) });
                 }
             }
             let small = |array: &ArrayRef| {

@@ -12,8 +12,8 @@ use tindra_model::Result;
 use super::dates::Order;
 use super::records::{Cell, reveal_quotes};
 
-/// What stands for null in a column that is not text.
-const MISSING: [&[u8]; 6] = [b"NA", b"N/A", b"null", b"NULL", b"#N/A", b"\\N"];
+/// What stands for null in a column that is not text, in any letter case.
+const MISSING: [&[u8]; 5] = [b"NA", b"N/A", b"null", b"#N/A", b"\\N"];
 /// Every integer of this many digits is a double.
 const EXACT_DIGITS: usize = 15;
 
@@ -85,13 +85,21 @@ pub(super) struct Rules<'a> {
     /// Replaces the usual markers of null, and holds for text too.
     pub null_values: &'a [String],
     pub trim_text: bool,
+    /// Every cell of the file is in quotes, so empty quotes are how it writes null.
+    pub all_quoted: bool,
     /// The user said that these are numbers, so one that looks like an identifier is a number too.
     pub trusted: bool,
 }
 
 impl Rules<'_> {
+    pub fn is_empty(self, cell: Cell) -> bool {
+        if self.all_quoted { cell.bare().is_empty() } else { cell.0.trim_ascii().is_empty() }
+    }
+
     pub fn is_missing(self, bare: &[u8]) -> bool {
-        bare.is_empty() || self.is_listed(bare) || self.null_values.is_empty() && MISSING.contains(&bare)
+        bare.is_empty()
+            || self.is_listed(bare)
+            || self.null_values.is_empty() && MISSING.iter().any(|marker| marker.eq_ignore_ascii_case(bare))
     }
 
     #[inline]
@@ -189,7 +197,7 @@ fn texts<'a>(cells: impl ExactSizeIterator<Item = Cell<'a>>, rules: Rules) -> Re
         (vec![], Vec::with_capacity(cells.len() + 1), NullBufferBuilder::new(cells.len()));
     ends.push(0);
     for cell in cells {
-        let present = !cell.0.trim_ascii().is_empty() && !rules.is_listed(cell.bare());
+        let present = !rules.is_empty(cell) && !rules.is_listed(cell.bare());
         if present {
             cell.push_text(rules.trim_text, &mut bytes);
         }
