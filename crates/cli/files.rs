@@ -30,7 +30,7 @@ pub fn to_params(flags: &[(String, String)]) -> ParamMap {
 #[derive(Args)]
 #[command(next_help_heading = "Input")]
 pub struct Input {
-    /// The format of the input: csv, jsonl, parquet or edge-list [default: by suffix]
+    /// The format of the input: csv, jsonl, parquet, text or edge-list [default: by suffix]
     #[arg(long)]
     pub format: Option<Format>,
     /// How to read text: delimiter, header, skip_lines, null_values, decimal_comma, day_first, pad_short_rows, encoding
@@ -73,7 +73,7 @@ pub struct Output {
     /// Write all rows to this file instead of printing the first
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
-    /// The format of the output: csv, jsonl or parquet [default: by suffix]
+    /// The format of the output: csv, jsonl, parquet or text [default: by suffix]
     #[arg(long, requires = "out", value_name = "FORMAT")]
     out_format: Option<Format>,
     /// What to do if the output exists: error, overwrite or ignore

@@ -13,6 +13,8 @@ tindra_model::choices! {
         Json = "jsonl",
         /// Apache Parquet: `.parquet`, `.pq`.
         Parquet = "parquet",
+        /// A row for each line, in the column `value`. No suffix stands for it.
+        Text = "text",
         /// `src dst [weight]` on each line, apart by white space, with `#` or `%` comments. For reading only.
         EdgeList = "edge-list",
     }

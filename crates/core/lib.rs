@@ -1,8 +1,9 @@
-//! Tindra's dataset core: the [`Session`], the lazy [`DataFrame`], files, the cache and [passes](pass).
+//! Tindra's dataset core: the [`Session`], the lazy [`DataFrame`] and [`Dataset`], files, the cache and [passes](pass).
 
 pub mod expr;
 pub mod pass;
 
+mod dataset;
 mod engine;
 mod format;
 mod frame;
@@ -11,6 +12,7 @@ mod read;
 mod session;
 mod write;
 
+pub use dataset::{Broadcast, Dataset, Row};
 pub use engine::{Phase, Progress, ProgressEvent, Timings};
 pub use format::Format;
 pub use frame::{Cell, DataFrame, GroupedData, JoinType, StorageLevel, column};

@@ -22,8 +22,9 @@
 //! The modules follow Spark's packages, and the [`prelude`] has what most programs use.
 
 pub use tindra_core::{
-    Cell, DataFrame, DataFrameReader, DataFrameWriter, Format, GroupedData, JoinType, Phase, Progress, ProgressEvent,
-    ReadOptions, SaveMode, Session, SessionBuilder, StorageLevel, Timings, column, expr, pass,
+    Broadcast, Cell, DataFrame, DataFrameReader, DataFrameWriter, Dataset, Format, GroupedData, JoinType, Phase,
+    Progress, ProgressEvent, ReadOptions, Row, SaveMode, Session, SessionBuilder, StorageLevel, Timings, column, expr,
+    pass,
 };
 pub use tindra_graph as graph;
 pub use tindra_model::{Error, ErrorKind, Result, atomic, choices, params};
@@ -69,7 +70,9 @@ pub mod prelude {
     pub use crate::ml::tree::FeatureSubset;
     pub use crate::ml::tuning::{CrossValidator, CrossValidatorModel, ParamGrid};
     pub use crate::ml::{Estimator, Load, Pipeline, PipelineModel, Transformer};
-    pub use crate::{DataFrame, Error, Format, JoinType, ReadOptions, Result, SaveMode, Session, StorageLevel, column};
+    pub use crate::{
+        DataFrame, Dataset, Error, Format, JoinType, ReadOptions, Result, SaveMode, Session, StorageLevel, column,
+    };
 }
 
 /// The manual's Rust blocks, as tests.
@@ -77,6 +80,7 @@ pub mod prelude {
 #[doc = concat!(
     include_str!("../../README.md"),
     include_str!("../../docs/data.md"),
+    include_str!("../../docs/datasets.md"),
     include_str!("../../docs/sql.md"),
     include_str!("../../docs/pipelines.md"),
     include_str!("../../docs/graphs.md"),

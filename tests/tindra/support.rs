@@ -52,7 +52,7 @@ pub fn rows(frame: &DataFrame) -> RecordBatch {
 }
 
 #[track_caller]
-pub fn values<T: tindra::Cell>(frame: &DataFrame, name: &str) -> Vec<T> {
+pub fn values<T: tindra::Cell + Send + 'static>(frame: &DataFrame, name: &str) -> Vec<T> {
     frame.values(name).unwrap()
 }
 

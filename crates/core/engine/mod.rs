@@ -1,8 +1,10 @@
 //! What a session's frames share: threads, memory, clocks.
 
 mod budget;
+mod guard;
 mod parallel;
 mod progress;
+mod spill;
 mod stopwatch;
 
 use std::sync::atomic::AtomicU64;
@@ -12,7 +14,9 @@ pub(crate) use budget::{Budget, Lease};
 use datafusion::execution::SessionState;
 use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
+pub(crate) use guard::guard;
 pub use progress::{Progress, ProgressEvent};
+pub(crate) use spill::SpillFile;
 pub use stopwatch::{Phase, Timings};
 use tindra_model::{Error, Result};
 use tokio::runtime::Runtime;

@@ -4,14 +4,12 @@ use std::io::{ErrorKind, Write};
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, StringArray};
-use arrow::datatypes::{DataType, Field, Schema};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use arrow::util::pretty::pretty_format_batches;
-use tindra_model::{Error, Result, schema};
+use tindra_model::Result;
 
 use super::{Cell, DataFrame};
 use crate::expr::{Expr, count_rows};
-use crate::plan::conform;
 
 /// Rows that `show` prints.
 const SHOWN_ROWS: usize = 20;
@@ -53,23 +51,8 @@ impl DataFrame {
     }
 
     /// All values of one column, such as `values::<f64>("prediction")`. Ask for an `Option` if there may be nulls.
-    pub fn values<T: Cell>(&self, column: &str) -> Result<Vec<T>> {
-        let (wanted, schema) = (T::data_type(), self.schema());
-        let found = schema::find(&schema, column)?.data_type();
-        if wanted == DataType::Int64 && found.is_numeric() && !found.is_integer() {
-            return Err(Error::schema(format!("column {column:?} is {found}; ask for f64, or cast it first")));
-        }
-        let (wanted, mut values) = (Arc::new(Schema::new(vec![Field::new(column, wanted, true)])), vec![]);
-        for batch in self.select([column])?.collect()? {
-            let batch = conform(&wanted, batch.columns(), batch.num_rows())?;
-            for row in 0..batch.num_rows() {
-                let value = T::read(batch.column(0), row);
-                values.push(
-                    value.ok_or_else(|| Error::data(format!("column {column:?} has a null; ask for an Option")))?,
-                );
-            }
-        }
-        Ok(values)
+    pub fn values<T: Cell + Send + 'static>(&self, column: &str) -> Result<Vec<T>> {
+        self.select([column])?.collect_rows()
     }
 
     /// The number of rows.

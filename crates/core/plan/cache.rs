@@ -1,7 +1,6 @@
 //! Keeps a plan's partitions once they have been computed. They go when the last frame that uses them does.
 
-use std::fs::File;
-use std::io::{Cursor, Read, Seek, SeekFrom, Write};
+use std::io::Cursor;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
@@ -10,11 +9,11 @@ use arrow::datatypes::SchemaRef;
 use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
 use parking_lot::Mutex;
-use tindra_model::{Error, Result};
+use tindra_model::Result;
 
 use super::{Plan, Reader, Source};
 use crate::StorageLevel;
-use crate::engine::Lease;
+use crate::engine::{Lease, SpillFile};
 
 /// The bytes that batches hold.
 pub(crate) fn bytes_of(batches: &[RecordBatch]) -> usize {
@@ -42,13 +41,12 @@ pub(crate) struct CachedSource {
     /// Whether rows that come out of a shuffle are sorted first.
     canonical: bool,
     partitions: OnceLock<Partitions>,
-    /// Has no name on disk, so it cannot outlive the process.
-    spill: Mutex<Option<File>>,
+    spill: SpillFile,
 }
 
 impl CachedSource {
     pub fn new(plan: Plan, level: StorageLevel, canonical: bool) -> Self {
-        Self { plan, level, canonical, partitions: OnceLock::new(), spill: Mutex::new(None) }
+        Self { plan, level, canonical, partitions: OnceLock::new(), spill: SpillFile::default() }
     }
 
     /// Two actions that race here both compute; holding a lock across parallel work could deadlock instead.
@@ -81,21 +79,7 @@ impl CachedSource {
         }
         let mut writer = StreamWriter::try_new(vec![], &self.plan.schema())?;
         batches.iter().try_for_each(|batch| writer.write(batch))?;
-        let bytes = writer.into_inner()?;
-        self.with_spill_file(|file| {
-            let start = file.seek(SeekFrom::End(0))?;
-            file.write_all(&bytes)?;
-            Ok(Slot::Disk(start..start + bytes.len() as u64))
-        })
-    }
-
-    fn with_spill_file<T>(&self, action: impl FnOnce(&mut File) -> std::io::Result<T>) -> Result<T> {
-        let mut spill = self.spill.lock();
-        let outcome = spill.take().map_or_else(tempfile::tempfile, Ok).and_then(|file| action(spill.insert(file)));
-        outcome.map_err(|cause| {
-            let advice = "free some space, point TMPDIR elsewhere or raise the memory limit";
-            Error::file(&std::env::temp_dir(), format!("cannot spill a cached partition ({cause}); {advice}"))
-        })
+        self.spill.append(&writer.into_inner()?).map(Slot::Disk)
     }
 
     fn read(&self, partition: usize) -> Result<Vec<RecordBatch>> {
@@ -105,11 +89,7 @@ impl CachedSource {
         match &*slot {
             Slot::Memory { batches, .. } => Ok(batches.clone()),
             Slot::Disk(range) => {
-                let mut bytes = vec![0; (range.end - range.start) as usize];
-                self.with_spill_file(|file| {
-                    file.seek(SeekFrom::Start(range.start)).and_then(|_| file.read_exact(&mut bytes))
-                })?;
-                Ok(StreamReader::try_new(Cursor::new(bytes), None)?.collect::<Result<_, _>>()?)
+                Ok(StreamReader::try_new(Cursor::new(self.spill.read(range)?), None)?.collect::<Result<_, _>>()?)
             }
             Slot::Empty => {
                 let computed = partitions.compute.as_ref().map(|compute| compute(partition)).transpose()?;

@@ -2,7 +2,6 @@
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use arrow::array::new_empty_array;
@@ -14,6 +13,7 @@ use datafusion::logical_expr::{
 use tindra_model::{Error, Function};
 
 use super::external;
+use crate::engine::guard;
 
 /// Calls `function`. `as_struct` gives the same vectors as a struct of their positions.
 pub(crate) fn call(
@@ -96,11 +96,7 @@ impl ScalarUDFImpl for Call {
             return Ok(ColumnarValue::Array(new_empty_array(expected)));
         }
         let inputs = call.args.into_iter().map(|input| input.into_array(rows)).collect::<DfResult<Vec<_>>>()?;
-        let output = catch_unwind(AssertUnwindSafe(|| (self.function)(&inputs))).unwrap_or_else(|panic| {
-            let cause = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-            Err(Error::data(format!("{} panicked: {}", self.name, cause.unwrap_or("with no message"))))
-        });
-        let output = output.map_err(external)?;
+        let output = guard(&self.name, || (self.function)(&inputs)).map_err(external)?;
         if output.len() != rows || output.data_type() != expected {
             let (name, count, found) = (&self.name, output.len(), output.data_type());
             return Err(external(Error::schema(format!(

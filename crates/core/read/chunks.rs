@@ -97,6 +97,15 @@ impl TextFile {
         Ok((self.read(self.start, length)?, self.end - self.start <= length as u64))
     }
 
+    /// The chunks of files whose records are lines, each with its file's index.
+    pub fn lines_of(files: &[Arc<Self>]) -> impl Iterator<Item = (usize, Result<(Chunk, Vec<u8>)>)> + Send {
+        let last_end = |text: &[u8]| memchr::memrchr(b'\n', text).map(|end| end + 1);
+        files
+            .iter()
+            .enumerate()
+            .flat_map(move |(index, file)| file.chunks(0, b'\n', last_end).map(move |chunk| (index, chunk)))
+    }
+
     /// Each chunk after the first `skip` bytes, with its text. Lines end in `line_end`, and `last_end`
     /// finds the end of the last whole record in some text.
     pub fn chunks(
@@ -163,8 +172,8 @@ impl Chunk {
         Error::data(format!("{}, line {}: {cause}", self.file.path().display(), self.line(text, offset)))
     }
 
-    pub fn check_utf8(&self, text: &[u8]) -> Result<()> {
+    pub fn check_utf8<'a>(&self, text: &'a [u8]) -> Result<&'a str> {
         let cause = "this is not UTF-8 text; save it as UTF-8, or set the option encoding, for example to windows-1252";
-        std::str::from_utf8(text).map(drop).map_err(|error| self.error(text, error.valid_up_to(), cause))
+        std::str::from_utf8(text).map_err(|error| self.error(text, error.valid_up_to(), cause))
     }
 }

@@ -249,12 +249,9 @@ fn survey(chunk: &Chunk, text: &[u8], types: &[Field]) -> Result<(Shape, usize)>
 pub(super) fn open(engine: &Engine, paths: &[PathBuf], options: &ReadOptions, types: &[Field]) -> Result<Contents> {
     let files = engine.map_ordered(paths.iter(), |path| TextFile::open(path, options.encoding.as_deref()))?;
     let progress = engine.progress("reading", files.iter().map(|file| file.chunk_count()).sum());
-    let chunks = files.iter().enumerate().flat_map(|(index, file)| {
-        file.chunks(0, b'\n', |text| memchr::memrchr(b'\n', text).map(|end| end + 1)).map(move |chunk| (index, chunk))
-    });
     let (mut whole, mut splits) = (Shape::Null, vec![]);
     engine.for_each_ordered(
-        chunks,
+        TextFile::lines_of(&files),
         |(file, chunk)| chunk.and_then(|(chunk, text)| Ok((file, survey(&chunk, &text, types)?, chunk))),
         |(file, (shape, rows), chunk)| {
             whole.merge(shape).map_err(|cause| chunk.error(&[], 0, format!("from here on, {cause}")))?;

@@ -6,6 +6,7 @@ mod files;
 mod json;
 mod parquet;
 mod paths;
+mod text;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -99,6 +100,7 @@ impl DataFrameReader {
             let contents = match format {
                 Format::Csv | Format::EdgeList => csv::open(engine, &paths, format, &self.options, &self.types)?,
                 Format::Json => json::open(engine, &paths, &self.options, &self.types)?,
+                Format::Text => text::open(engine, &paths, &self.options)?,
                 Format::Parquet => parquet::open(engine, &paths)?,
             };
             files::FileSource::new(engine, path, &paths, contents, &self.types)
@@ -115,7 +117,7 @@ impl DataFrameReader {
         let applies = |name: &str| match format {
             Format::Csv => true,
             Format::EdgeList => name != "delimiter",
-            Format::Json => name == "encoding",
+            Format::Json | Format::Text => name == "encoding",
             Format::Parquet => false,
         };
         match self.options.params().iter().find(|(name, value)| defaults[*name] != **value && !applies(name)) {

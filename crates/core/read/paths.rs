@@ -25,7 +25,7 @@ pub(super) fn expand(path: &Path, format: Option<Format>) -> Result<Vec<PathBuf>
     }
     // A folder of data may also hold a README, or data of other kinds when a format is asked for.
     let wanted = |file: &PathBuf| Format::of_path(file).is_ok_and(|found| format.is_none_or(|format| format == found));
-    if path.is_dir() && files.iter().any(wanted) {
+    if path.is_dir() && format != Some(Format::Text) && files.iter().any(wanted) {
         for file in files.extract_if(.., |file| !wanted(file)) {
             tracing::warn!("{} is not read, because its suffix is not that of the other files", file.display());
         }

@@ -4,6 +4,7 @@
 mod csv;
 mod json;
 mod parquet;
+mod text;
 
 use std::fs::File;
 use std::io::Write;
@@ -103,6 +104,9 @@ impl DataFrameWriter {
                     })
                 }
                 (Format::Json, _) => output.text(file, compression, vec![], json::encode),
+                (Format::Text, _) => {
+                    text::check(&schema).and_then(|()| output.text(file, compression, vec![], text::encode))
+                }
                 (Format::Parquet, None) => parquet::write(&output, file),
                 (Format::Parquet, Some(_)) => {
                     Err(Error::file(path, "Parquet is compressed inside; end the name in .parquet"))

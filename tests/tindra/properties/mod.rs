@@ -1,5 +1,6 @@
 //! Properties that hold for any input, checked against independent references.
 
+mod datasets;
 mod graphs;
 mod learners;
 

@@ -1,0 +1,183 @@
+//! Datasets to and from frames, and so to and from files.
+
+use std::fmt::Display;
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use tindra_model::{Error, Result, names};
+
+use super::{Dataset, Items, Partitions, chain};
+use crate::engine::guard;
+use crate::plan::{Reader, Source, conform};
+use crate::{BATCH_ROWS, Cell, DataFrame, Format, Session};
+
+/// A Rust type that a frame's rows can have: a [`Cell`], or a tuple of up to eight.
+pub trait Row: Sized + Send + 'static {
+    /// The type of each column.
+    fn data_types() -> Vec<DataType>;
+
+    /// The rows as columns.
+    fn to_columns(rows: Vec<Self>) -> Vec<ArrayRef>;
+
+    /// One row of such columns, or the index of a column whose null it cannot hold.
+    fn read(columns: &[ArrayRef], row: usize) -> Result<Self, usize>;
+}
+
+macro_rules! rows {
+    ($($shape:ty => $pattern:tt: $($cell:ident $value:ident $index:tt),+;)*) => {$(
+        #[allow(unused_parens)]
+        impl<$($cell: Cell + Send + 'static),+> Row for $shape {
+            fn data_types() -> Vec<DataType> {
+                vec![$($cell::data_type()),+]
+            }
+
+            fn to_columns(rows: Vec<Self>) -> Vec<ArrayRef> {
+                let mut columns = ($(Vec::<Option<$cell>>::with_capacity(rows.len()),)+);
+                for $pattern in rows {
+                    $(columns.$index.push(Some($value));)+
+                }
+                vec![$($cell::to_array(columns.$index)),+]
+            }
+
+            fn read(columns: &[ArrayRef], row: usize) -> Result<Self, usize> {
+                $(let $value = $cell::read(&columns[$index], row).ok_or::<usize>($index)?;)+
+                Ok($pattern)
+            }
+        }
+    )*};
+}
+
+rows! {
+    A => a: A a 0;
+    (A, B) => (a, b): A a 0, B b 1;
+    (A, B, C) => (a, b, c): A a 0, B b 1, C c 2;
+    (A, B, C, D) => (a, b, c, d): A a 0, B b 1, C c 2, D d 3;
+    (A, B, C, D, E) => (a, b, c, d, e): A a 0, B b 1, C c 2, D d 3, E e 4;
+    (A, B, C, D, E, F) => (a, b, c, d, e, f): A a 0, B b 1, C c 2, D d 3, E e 4, F f 5;
+    (A, B, C, D, E, F, G) => (a, b, c, d, e, f, g): A a 0, B b 1, C c 2, D d 3, E e 4, F f 5, G g 6;
+    (A, B, C, D, E, F, G, H) => (a, b, c, d, e, f, g, h): A a 0, B b 1, C c 2, D d 3, E e 4, F f 5, G g 6, H h 7;
+}
+
+fn schema_of<T: Row>(names: &[String]) -> Result<SchemaRef> {
+    let types = T::data_types();
+    if types.len() != names.len() {
+        let (rust, count) = (std::any::type_name::<T>(), types.len());
+        return Err(Error::schema(format!(
+            "{rust} is {count} columns wide, which does not fit the columns {}",
+            names::list(names)
+        )));
+    }
+    Ok(Arc::new(Schema::new(
+        names.iter().zip(types).map(|(name, data_type)| Field::new(name, data_type, true)).collect::<Vec<_>>(),
+    )))
+}
+
+impl DataFrame {
+    /// The rows as Rust values, such as `to_dataset::<(String, Option<f64>)>()`. Columns are matched by position.
+    pub fn to_dataset<T: Row>(&self) -> Result<Dataset<T>> {
+        let (schema, frame) = (self.schema_as::<T>()?, self.stable());
+        let open = move || {
+            let ((count, read), schema) = (frame.plan.partitions()?, schema.clone());
+            Ok(Partitions::new(count, move |index| {
+                let schema = schema.clone();
+                Ok(chain(read(index)?.map(move |batch| rows_of(&schema, &batch?))))
+            }))
+        };
+        Ok(Dataset { session: self.session().clone(), open: Arc::new(open) })
+    }
+
+    /// All rows as Rust values.
+    pub(crate) fn collect_rows<T: Row>(&self) -> Result<Vec<T>> {
+        let schema = self.schema_as::<T>()?;
+        chain(self.collect()?.into_iter().map(move |batch| rows_of(&schema, &batch))).collect()
+    }
+
+    /// The columns in the types of `T`, unless that would cut fractions short.
+    fn schema_as<T: Row>(&self) -> Result<SchemaRef> {
+        let schema = schema_of::<T>(&self.columns())?;
+        for (found, wanted) in self.schema().fields().iter().zip(schema.fields()) {
+            if wanted.data_type().is_integer() && found.data_type().is_numeric() && !found.data_type().is_integer() {
+                return Err(Error::schema(format!(
+                    "column {:?} is {}; ask for f64, or cast it first",
+                    found.name(),
+                    found.data_type()
+                )));
+            }
+        }
+        Ok(schema)
+    }
+}
+
+fn rows_of<T: Row>(schema: &SchemaRef, batch: &RecordBatch) -> Result<Items<T>> {
+    let (schema, columns, rows) = conform(schema, batch.columns(), batch.num_rows())?.into_parts();
+    let has_null = move |column: usize| {
+        Error::data(format!("column {:?} has a null; ask for an Option", schema.field(column).name()))
+    };
+    Ok(Box::new((0..rows).map(move |row| T::read(&columns, row).map_err(&has_null))))
+}
+
+struct DatasetSource<T> {
+    dataset: Dataset<T>,
+    schema: SchemaRef,
+}
+
+impl<T: Row> Source for DatasetSource<T> {
+    fn describe(&self) -> String {
+        format!("a {:?}", self.dataset)
+    }
+
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    fn partitions(&self) -> Result<usize> {
+        self.dataset.num_partitions()
+    }
+
+    fn rows(&self) -> Option<usize> {
+        None
+    }
+
+    fn open(self: Arc<Self>, columns: Vec<usize>) -> Result<Reader> {
+        let partitions = (self.dataset.open)()?;
+        Ok(Arc::new(move |index| {
+            let (mut items, schema, columns) = (partitions.with(index, Ok)?, self.schema.clone(), columns.clone());
+            let mut next = move || {
+                let rows = guard(format_args!("a closure in partition {index}"), || {
+                    items.by_ref().take(BATCH_ROWS).collect::<Result<Vec<T>>>()
+                })?;
+                let count = rows.len();
+                (count > 0).then(|| Ok(conform(&schema, &T::to_columns(rows), count)?.project(&columns)?)).transpose()
+            };
+            Ok(Box::new(std::iter::from_fn(move || next().transpose())))
+        }))
+    }
+
+    fn is_original(&self) -> bool {
+        false
+    }
+}
+
+impl<T: Row> Dataset<T> {
+    /// A lazy frame of the items, with these column names.
+    pub fn to_frame<S: Into<String>>(&self, names: impl IntoIterator<Item = S>) -> Result<DataFrame> {
+        let schema = schema_of::<T>(&names.into_iter().map(Into::into).collect::<Vec<_>>())?;
+        DataFrame::scan(&self.session, Arc::new(DatasetSource { dataset: self.clone(), schema }))
+    }
+}
+
+impl<T: Display + Send + 'static> Dataset<T> {
+    /// Writes a new file with one line for each item.
+    pub fn save_as_text_file(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.map(|item| item.to_string()).to_frame(["value"])?.write().format(Format::Text).save(path)
+    }
+}
+
+impl Session {
+    /// The lines of a file, of the files in a folder, or of those that match a pattern.
+    pub fn text_file(&self, path: impl AsRef<Path>) -> Result<Dataset<String>> {
+        self.read().format(Format::Text).load(path)?.select(["value"])?.to_dataset()
+    }
+}

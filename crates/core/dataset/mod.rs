@@ -1,0 +1,266 @@
+//! Typed, lazy, partitioned collections: Spark's RDDs.
+
+mod actions;
+mod convert;
+mod pairs;
+mod shuffle;
+mod store;
+
+use std::fmt;
+use std::ops::Deref;
+use std::sync::{Arc, OnceLock};
+
+pub use convert::Row;
+use parking_lot::Mutex;
+use store::Store;
+use tindra_kernels::random::{Purpose, Stream};
+use tindra_model::param::{Param, Rule};
+use tindra_model::{Error, Result};
+
+use crate::engine::guard;
+use crate::pass::Portable;
+use crate::{PARTITION_ROWS, Session, StorageLevel};
+
+/// A small collection is cut into this many partitions, so that heavy closures still use the cores.
+const SMALL_PARTITIONS: usize = 64;
+
+/// The items of one partition. Narrow steps wrap it, so they fuse into one loop.
+type Items<T> = Box<dyn Iterator<Item = Result<T>> + Send>;
+
+/// A dataset whose shuffles have run, so that any thread can compute any partition.
+struct Partitions<T> {
+    count: usize,
+    read: Arc<dyn Fn(usize) -> Result<Items<T>> + Send + Sync>,
+}
+
+impl<T> Partitions<T> {
+    fn new(count: usize, read: impl Fn(usize) -> Result<Items<T>> + Send + Sync + 'static) -> Self {
+        Self { count, read: Arc::new(read) }
+    }
+
+    /// Hands one partition to `job`.
+    fn with<R>(&self, index: usize, job: impl FnOnce(Items<T>) -> Result<R>) -> Result<R> {
+        guard(format_args!("a closure in partition {index}"), || job((self.read)(index)?))
+    }
+}
+
+impl<T> Clone for Partitions<T> {
+    fn clone(&self) -> Self {
+        Self { count: self.count, read: self.read.clone() }
+    }
+}
+
+fn items<T: Send + 'static>(values: impl IntoIterator<Item = T, IntoIter: Send + 'static>) -> Items<T> {
+    Box::new(values.into_iter().map(Ok))
+}
+
+/// Items of one Rust type, computed when an action asks for them, on the session's threads and in its budget.
+/// Cloning is cheap.
+///
+/// Partitions depend on the data alone, so the order of the items is the same on any number of threads. Closures
+/// may run more than once for an item unless the dataset is cached, and a panic in one becomes an error.
+#[must_use]
+pub struct Dataset<T> {
+    session: Session,
+    /// Runs on the driver, and may run other jobs.
+    open: Arc<dyn Fn() -> Result<Partitions<T>> + Send + Sync>,
+}
+
+impl<T> Clone for Dataset<T> {
+    fn clone(&self) -> Self {
+        Self { session: self.session.clone(), open: self.open.clone() }
+    }
+}
+
+impl<T> fmt::Debug for Dataset<T> {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "Dataset<{}>", std::any::type_name::<T>())
+    }
+}
+
+/// A value that closures share without copying it.
+#[derive(Debug)]
+pub struct Broadcast<T>(Arc<T>);
+
+impl<T> Clone for Broadcast<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<T> Deref for Broadcast<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
+impl Session {
+    /// A dataset of these items, in their order.
+    pub fn parallelize<T: Clone + Send + Sync + 'static>(&self, values: impl IntoIterator<Item = T>) -> Dataset<T> {
+        let values: Arc<[T]> = values.into_iter().collect();
+        let count = values.len().min(SMALL_PARTITIONS).max(values.len() / PARTITION_ROWS);
+        let partitions = Partitions::new(count, move |index| {
+            let (values, edge) = (values.clone(), |index: usize| values.len() * index / count);
+            Ok(items((edge(index)..edge(index + 1)).map(move |at| values[at].clone())))
+        });
+        Dataset { session: self.clone(), open: Arc::new(move || Ok(partitions.clone())) }
+    }
+
+    /// Shares a value with the closures of datasets.
+    pub fn broadcast<T: Portable>(&self, value: T) -> Broadcast<T> {
+        Broadcast(Arc::new(value))
+    }
+}
+
+impl<T: Send + 'static> Dataset<T> {
+    /// A dataset whose partitions are made from those of this one, for each action.
+    fn derive<U>(
+        &self,
+        derive: impl Fn(&Session, Partitions<T>) -> Result<Partitions<U>> + Send + Sync + 'static,
+    ) -> Dataset<U> {
+        let input = self.clone();
+        Dataset { session: self.session.clone(), open: Arc::new(move || derive(&input.session, (input.open)()?)) }
+    }
+
+    /// Keeps what the first action finds. Two that race both compute; a lock across parallel work could deadlock.
+    fn opened_once(self) -> Self {
+        let (Self { session, open }, kept) = (self, OnceLock::new());
+        let open = move || match kept.get() {
+            Some(partitions) => Ok(Partitions::clone(partitions)),
+            None => open().map(|partitions| kept.get_or_init(|| partitions).clone()),
+        };
+        Self { session, open: Arc::new(open) }
+    }
+
+    fn narrow<U>(&self, step: impl Fn(Items<T>) -> Result<Items<U>> + Send + Sync + 'static) -> Dataset<U> {
+        let step = Arc::new(step);
+        self.derive(move |_, input| {
+            let step = step.clone();
+            Ok(Partitions::new(input.count, move |index| step((input.read)(index)?)))
+        })
+    }
+
+    /// Each item replaced by what `f` makes of it.
+    pub fn map<U: Send + 'static>(&self, f: impl Fn(T) -> U + Send + Sync + 'static) -> Dataset<U> {
+        self.flat_map(move |item| Some(f(item)))
+    }
+
+    /// The items that `keep` accepts.
+    pub fn filter(&self, keep: impl Fn(&T) -> bool + Send + Sync + 'static) -> Self {
+        self.flat_map(move |item| keep(&item).then_some(item))
+    }
+
+    /// Each item replaced by all that `f` makes of it.
+    pub fn flat_map<I>(&self, f: impl Fn(T) -> I + Send + Sync + 'static) -> Dataset<I::Item>
+    where
+        I: IntoIterator<Item: Send + 'static, IntoIter: Send + 'static> + 'static,
+    {
+        let f = Arc::new(f);
+        self.narrow(move |mut input| {
+            let (f, mut current) = (f.clone(), None::<I::IntoIter>);
+            Ok(Box::new(std::iter::from_fn(move || {
+                loop {
+                    if let Some(item) = current.as_mut().and_then(Iterator::next) {
+                        return Some(Ok(item));
+                    }
+                    match input.next()? {
+                        Ok(item) => current = Some(f(item).into_iter()),
+                        Err(error) => return Some(Err(error)),
+                    }
+                }
+            })))
+        })
+    }
+
+    /// Each partition replaced by all that `f` makes of its items.
+    pub fn map_partitions<I>(&self, f: impl Fn(Vec<T>) -> I + Send + Sync + 'static) -> Dataset<I::Item>
+    where
+        I: IntoIterator<Item: Send + 'static, IntoIter: Send + 'static>,
+    {
+        self.narrow(move |input| Ok(items(f(input.collect::<Result<_>>()?))))
+    }
+
+    /// The items of this dataset and then those of `other`.
+    pub fn union(&self, other: &Self) -> Self {
+        let other = other.clone();
+        self.derive(move |_, ours| {
+            let theirs = (other.open)()?;
+            Ok(Partitions::new(ours.count + theirs.count, move |index| match index.checked_sub(ours.count) {
+                Some(index) => (theirs.read)(index),
+                None => (ours.read)(index),
+            }))
+        })
+    }
+
+    /// Each item with its position from 0. The first action counts the partitions first.
+    pub fn zip_with_index(&self) -> Dataset<(T, u64)> {
+        let numbered = self.derive(|session, input| {
+            let counts = session.engine.map_ordered(0..input.count, |index| input.with(index, actions::count))?;
+            let starts: Vec<u64> =
+                counts.iter().scan(0, |next, &count| Some(std::mem::replace(next, *next + count as u64))).collect();
+            Ok(Partitions::new(input.count, move |index| {
+                Ok(Box::new((input.read)(index)?.zip(starts[index]..).map(|(item, position)| Ok((item?, position)))))
+            }))
+        });
+        numbered.opened_once()
+    }
+
+    /// Keeps each item with the chance `fraction`: the same positions that [`DataFrame::sample`](crate::DataFrame::sample) keeps.
+    pub fn sample(&self, fraction: f64, seed: u64) -> Result<Self> {
+        Rule::Between(0.0, 1.0).check("a fraction", &fraction.to_json())?;
+        let draws = Stream::new(seed, Purpose::Split);
+        Ok(self.zip_with_index().flat_map(move |(item, position)| (draws.unit(position) < fraction).then_some(item)))
+    }
+
+    /// The same items in the same order, in at most `partitions` partitions.
+    pub fn coalesce(&self, partitions: usize) -> Result<Self> {
+        check_partitions(partitions)?;
+        Ok(self.derive(move |_, input| {
+            let count = partitions.min(input.count);
+            Ok(Partitions::new(count, move |index| {
+                let (read, edge) = (input.read.clone(), |index: usize| input.count * index / count);
+                Ok(chain((edge(index)..edge(index + 1)).map(move |index| read(index))))
+            }))
+        }))
+    }
+}
+
+impl<T: Portable> Dataset<T> {
+    /// [`Self::persist`] in memory and on disk.
+    pub fn cache(&self) -> Self {
+        self.persist(StorageLevel::MemoryAndDisk)
+    }
+
+    /// A dataset that keeps each partition, serialised, from when it is first computed until its last user is dropped.
+    pub fn persist(&self, level: StorageLevel) -> Self {
+        let cached = self.derive(move |session, input| {
+            let (store, slots): (_, Vec<_>) =
+                (Store::new(session, level), (0..input.count).map(|_| Mutex::new(None)).collect());
+            Ok(Partitions::new(input.count, move |index| {
+                let mut slot = slots[index].lock();
+                if let Some(stored) = &*slot {
+                    return store.get(stored).map(items);
+                }
+                let computed = (input.read)(index)?.collect::<Result<Vec<T>>>()?;
+                *slot = store.put(&computed)?;
+                Ok(items(computed))
+            }))
+        });
+        cached.opened_once()
+    }
+}
+
+/// Several runs of items, each opened when the one before it ends.
+fn chain<T: Send + 'static>(runs: impl Iterator<Item = Result<Items<T>>> + Send + 'static) -> Items<T> {
+    Box::new(runs.flat_map(|run| run.unwrap_or_else(|error| Box::new([Err(error)].into_iter()))))
+}
+
+fn check_partitions(count: usize) -> Result<()> {
+    const MOST: usize = 100_000;
+    match count {
+        1..=MOST => Ok(()),
+        _ => Err(Error::parameter(format!("the number of partitions must be from 1 to {MOST}, not {count}"))),
+    }
+}
