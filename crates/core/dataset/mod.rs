@@ -19,13 +19,11 @@ use tindra_model::{Error, Result};
 
 use crate::engine::guard;
 use crate::pass::Portable;
+use crate::plan::{Items, chain};
 use crate::{PARTITION_ROWS, Session, StorageLevel};
 
 /// A small collection is cut into this many partitions, so that heavy closures still use the cores.
 const SMALL_PARTITIONS: usize = 64;
-
-/// The items of one partition. Narrow steps wrap it, so they fuse into one loop.
-type Items<T> = Box<dyn Iterator<Item = Result<T>> + Send>;
 
 /// A dataset whose shuffles have run, so that any thread can compute any partition.
 struct Partitions<T> {
@@ -134,6 +132,7 @@ impl<T: Send + 'static> Dataset<T> {
         Self { session, open: Arc::new(open) }
     }
 
+    /// Wraps each partition's items, so that adjacent steps fuse into one loop.
     fn narrow<U>(&self, step: impl Fn(Items<T>) -> Result<Items<U>> + Send + Sync + 'static) -> Dataset<U> {
         let step = Arc::new(step);
         self.derive(move |_, input| {
@@ -250,11 +249,6 @@ impl<T: Portable> Dataset<T> {
         });
         cached.opened_once()
     }
-}
-
-/// Several runs of items, each opened when the one before it ends.
-fn chain<T: Send + 'static>(runs: impl Iterator<Item = Result<Items<T>>> + Send + 'static) -> Items<T> {
-    Box::new(runs.flat_map(|run| run.unwrap_or_else(|error| Box::new([Err(error)].into_iter()))))
 }
 
 fn check_partitions(count: usize) -> Result<()> {

@@ -10,6 +10,7 @@ use tindra_model::Result;
 
 use super::{Cell, DataFrame};
 use crate::expr::{Expr, count_rows};
+use crate::plan::chain;
 
 /// Rows that `show` prints.
 const SHOWN_ROWS: usize = 20;
@@ -25,7 +26,7 @@ impl DataFrame {
 
     /// The rows a batch at a time, in order, computed as they are asked for.
     pub fn batches(&self) -> Result<impl Iterator<Item = Result<RecordBatch>> + Send + use<>> {
-        Ok(self.plan.parts()?.flat_map(|part| part.unwrap_or_else(|error| Box::new([Err(error)].into_iter()))))
+        self.plan.parts().map(chain)
     }
 
     /// The first `rows` rows, or all if there are fewer.

@@ -23,7 +23,7 @@ use datafusion::logical_expr::LogicalPlan;
 pub(crate) use function::call;
 pub(crate) use position::PositionedSource;
 pub(crate) use scan::scan;
-pub(crate) use source::{Batches, MemorySource, Reader, Source};
+pub(crate) use source::{Batches, Items, MemorySource, Reader, Source, chain};
 use tindra_model::{Error, ErrorKind, Result};
 
 use crate::engine::Engine;

@@ -24,7 +24,7 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties};
 use tindra_model::{Error, Result};
 
-use super::{Batches, EngineResult, Reader, Source, all_nullable, conform, external};
+use super::{EngineResult, Reader, Source, all_nullable, chain, conform, external};
 use crate::engine::Engine;
 
 /// In a plan's configuration: the most streams that a scan may have. Each reads a run of partitions.
@@ -151,14 +151,9 @@ impl ExecutionPlan for ScanExec {
 
     fn execute(&self, lane: usize, _: Arc<TaskContext>) -> DfResult<SendableRecordBatchStream> {
         let (read, schema) = (self.read.clone(), self.schema());
-        let batches = self.lanes[lane]
-            .clone()
-            .flat_map(move |partition| {
-                read(partition).unwrap_or_else(|error| Box::new([Err(error)].into_iter()) as Batches)
-            })
-            .map(move |batch| {
-                batch.and_then(|batch| conform(&schema, batch.columns(), batch.num_rows())).map_err(external)
-            });
+        let batches = chain(self.lanes[lane].clone().map(move |partition| read(partition))).map(move |batch| {
+            batch.and_then(|batch| conform(&schema, batch.columns(), batch.num_rows())).map_err(external)
+        });
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), futures::stream::iter(batches))))
     }
 

@@ -7,7 +7,15 @@ use arrow::datatypes::SchemaRef;
 use tindra_model::Result;
 
 /// The batches of one partition.
-pub(crate) type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
+pub(crate) type Batches = Items<RecordBatch>;
+
+/// Values that are computed as they are asked for.
+pub(crate) type Items<T> = Box<dyn Iterator<Item = Result<T>> + Send>;
+
+/// Several runs of items, each opened when the one before it ends.
+pub(crate) fn chain<T: Send + 'static>(runs: impl Iterator<Item = Result<Items<T>>> + Send + 'static) -> Items<T> {
+    Box::new(runs.flat_map(|run| run.unwrap_or_else(|error| Box::new([Err(error)].into_iter()))))
+}
 
 /// Reads a partition, on the calling thread.
 pub(crate) type Reader = Arc<dyn Fn(usize) -> Result<Batches> + Send + Sync>;
