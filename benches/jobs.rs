@@ -92,7 +92,7 @@ fn files(criterion: &mut Criterion, session: &Session) -> Result<()> {
     let folder = tempfile::tempdir()?;
     for rows in ROWS {
         let data = examples(session, rows)?;
-        for suffix in ["csv", "jsonl", "parquet"] {
+        for suffix in ["csv", "jsonl", "parquet", "arrow", "avro", "orc"] {
             let path = folder.path().join(format!("rows.{suffix}"));
             let write = || data.write().mode(SaveMode::Overwrite).save(&path);
             write()?;
@@ -100,6 +100,14 @@ fn files(criterion: &mut Criterion, session: &Session) -> Result<()> {
             time(criterion, &format!("read/{suffix}"), rows, || session.read().load(&path)?.collect());
         }
     }
+    Ok(())
+}
+
+/// Each step adds a column that depends on the one before.
+fn planning(criterion: &mut Criterion, session: &Session) -> Result<()> {
+    let start = session.from_columns([("c0", column([1.0]))])?;
+    let add = |frame: DataFrame, n: usize| frame.with_column(&format!("c{}", n + 1), col(format!("c{n}")) + 1.0);
+    time(criterion, "plan/with_column", 200, || (0..200).try_fold(start.clone(), add)?.collect());
     Ok(())
 }
 
@@ -112,6 +120,7 @@ fn main() -> Result<()> {
     learners(&mut criterion, &session)?;
     graphs(&mut criterion, &session)?;
     files(&mut criterion, &session)?;
+    planning(&mut criterion, &session)?;
     criterion.final_summary();
     Ok(())
 }

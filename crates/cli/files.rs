@@ -30,12 +30,19 @@ pub fn to_params(flags: &[(String, String)]) -> ParamMap {
 #[derive(Args)]
 #[command(next_help_heading = "Input")]
 pub struct Input {
-    /// The format of the input: csv, jsonl, parquet, text or edge-list [default: by suffix]
+    /// The format of the input: csv, jsonl, parquet, arrow, avro, orc, libsvm, text or edge-list [default: by suffix]
     #[arg(long)]
     pub format: Option<Format>,
-    /// How to read text: delimiter, header, skip_lines, null_values, decimal_comma, day_first, pad_short_rows, encoding
+    /// How to read text: delimiter, header, skip_lines, null_values, decimal_comma, day_first, pad_short_rows, encoding,
+    /// num_features, zero_based
     #[arg(long, value_name = "NAME=VALUE", value_parser = name_and_value)]
     option: Vec<(String, String)>,
+    /// The types of some columns, as in SQL: "zip STRING, day DATE"
+    #[arg(long, value_name = "COLUMNS")]
+    types: Option<String>,
+    /// The only columns to read, with their types. With header=false they are matched by position
+    #[arg(long, conflicts_with = "types", value_name = "COLUMNS")]
+    schema: Option<String>,
 }
 
 impl Input {
@@ -52,13 +59,23 @@ impl Input {
         is_wrong: impl Fn(&Field) -> bool,
     ) -> Result<DataFrame> {
         let options = configure(ReadOptions::default(), &to_params(&self.option))?;
-        let reader = || format.into_iter().fold(session.read().options(options.clone()), DataFrameReader::format);
+        let parse =
+            |columns: &Option<String>| columns.as_deref().map(|columns| session.parse_schema(columns)).transpose();
+        let (types, schema) = (parse(&self.types)?, parse(&self.schema)?);
+        let is_given = |field: &Field| types.iter().chain(&schema).any(|given| given.index_of(field.name()).is_ok());
+        let reader = || {
+            let reader = format.into_iter().fold(session.read().options(options.clone()), DataFrameReader::format);
+            let reader = types.iter().cloned().fold(reader, DataFrameReader::column_types);
+            schema.iter().cloned().fold(reader, DataFrameReader::schema)
+        };
         let inferred = reader().load(path)?;
-        let schema = inferred.schema();
-        let wrong: Vec<_> = schema
+        let found = inferred.schema();
+        let wrong: Vec<_> = found
             .fields()
             .iter()
-            .filter(|field| !is_text(field.data_type()) && !field.data_type().is_null() && is_wrong(field))
+            .filter(|field| {
+                !is_text(field.data_type()) && !field.data_type().is_null() && !is_given(field) && is_wrong(field)
+            })
             .collect();
         if wrong.is_empty() {
             return Ok(inferred);
@@ -70,15 +87,21 @@ impl Input {
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
 pub struct Output {
-    /// Write all rows to this file instead of printing the first
-    #[arg(long, value_name = "FILE")]
+    /// Write all rows to this file, or to this folder if it ends in /, instead of printing the first
+    #[arg(long, value_name = "PATH")]
     out: Option<PathBuf>,
-    /// The format of the output: csv, jsonl, parquet or text [default: by suffix]
+    /// The format of the output: csv, jsonl, parquet, arrow, avro, orc, libsvm or text [default: by suffix]
     #[arg(long, requires = "out", value_name = "FORMAT")]
     out_format: Option<Format>,
-    /// What to do if the output exists: error, overwrite or ignore
+    /// What to do if the output exists: error, overwrite, append or ignore
     #[arg(long, requires = "out", default_value = "error")]
     mode: SaveMode,
+    /// Write a folder, with one named column=value inside it for each value of these columns
+    #[arg(long, requires = "out", value_delimiter = ',', value_name = "A,B")]
+    partition_by: Vec<String>,
+    /// Write CSV in which a spreadsheet takes no text for a formula
+    #[arg(long, requires = "out")]
+    spreadsheet: bool,
     /// The number of rows to print
     #[arg(long, conflicts_with = "out", default_value_t = 20, value_name = "N")]
     rows: usize,
@@ -102,7 +125,13 @@ impl Output {
 
     pub fn write(&self, frame: &DataFrame) -> Result<()> {
         match &self.out {
-            Some(path) => frame.write().format(self.format(path)?).mode(self.mode).save(path),
+            Some(path) => frame
+                .write()
+                .format(self.format(path)?)
+                .mode(self.mode)
+                .partition_by(self.partition_by.clone())
+                .for_spreadsheet(self.spreadsheet)
+                .save(path),
             None => terminal::print(&frame.to_table(self.rows)?),
         }
     }

@@ -1,25 +1,18 @@
 //! Results to standard output; progress bars, warnings and errors to standard error.
 
 use std::collections::HashMap;
-use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::io::{self, IsTerminal, Write};
 use std::sync::{LazyLock, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
-use tindra::{ProgressEvent, Result, SessionBuilder};
+pub use tindra::print;
+use tindra::{ProgressEvent, SessionBuilder};
 
 /// A job that ends sooner gets no bar.
 const PATIENCE: Duration = Duration::from_millis(100);
 
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
-
-/// Prints a result. A reader that has gone away, as `head` does, is no failure.
-pub fn print(text: &str) -> Result<()> {
-    match io::stdout().write_all(text.as_bytes()) {
-        Err(cause) if cause.kind() != ErrorKind::BrokenPipe => Err(cause.into()),
-        _ => Ok(()),
-    }
-}
 
 /// Prints a line to standard error, above any bars.
 pub fn note(line: &str) {

@@ -1,5 +1,6 @@
 //! File formats and their suffixes.
 
+use std::io::{self, Read};
 use std::path::Path;
 
 use tindra_model::{Error, Result};
@@ -9,10 +10,18 @@ tindra_model::choices! {
     pub enum Format {
         /// Delimited text with a header: `.csv`, `.tsv`.
         Csv = "csv",
-        /// One JSON object a line: `.jsonl`, `.ndjson`, `.json`.
+        /// One JSON object a line, or for reading an array of them: `.jsonl`, `.ndjson`, `.json`.
         Json = "jsonl",
         /// Apache Parquet: `.parquet`, `.pq`.
         Parquet = "parquet",
+        /// Arrow IPC: a file as `.arrow`, `.feather` or `.ipc`, and a stream as `.arrows`.
+        Arrow = "arrow",
+        /// Apache Avro: `.avro`.
+        Avro = "avro",
+        /// Apache ORC: `.orc`.
+        Orc = "orc",
+        /// A `label` and sparse `features` on each line: `.libsvm`, `.svm`, `.svmlight`.
+        Libsvm = "libsvm",
         /// A row for each line, in the column `value`. No suffix stands for it.
         Text = "text",
         /// `src dst [weight]` on each line, apart by white space, with `#` or `%` comments. For reading only.
@@ -25,6 +34,17 @@ tindra_model::choices! {
 pub(crate) enum Compression {
     Gzip,
     Zstd,
+}
+
+pub(crate) fn decompressed<'a>(
+    bytes: impl Read + 'a,
+    compression: Option<Compression>,
+) -> io::Result<Box<dyn Read + 'a>> {
+    Ok(match compression {
+        None => Box::new(bytes),
+        Some(Compression::Gzip) => Box::new(flate2::read::MultiGzDecoder::new(bytes)),
+        Some(Compression::Zstd) => Box::new(zstd::Decoder::new(bytes)?),
+    })
 }
 
 /// A file's compression, and its suffix in lower case before that of the compression.
@@ -44,7 +64,19 @@ impl Format {
             "csv" | "tsv" => Ok(Self::Csv),
             "jsonl" | "ndjson" | "json" => Ok(Self::Json),
             "parquet" | "pq" => Ok(Self::Parquet),
-            _ => Err(Error::file(path, "the suffix does not tell the format; set format to csv, jsonl or parquet")),
+            "arrow" | "arrows" | "feather" | "ipc" => Ok(Self::Arrow),
+            "avro" => Ok(Self::Avro),
+            "orc" => Ok(Self::Orc),
+            "libsvm" | "svm" | "svmlight" => Ok(Self::Libsvm),
+            _ => Err(Error::file(
+                path,
+                "the suffix does not tell the format; set format to csv, jsonl, parquet, arrow, avro, orc, libsvm or text",
+            )),
         }
+    }
+
+    /// Whether the files are lines of text, which do not store their columns' types.
+    pub(crate) fn is_text(self) -> bool {
+        !matches!(self, Self::Parquet | Self::Arrow | Self::Avro | Self::Orc)
     }
 }

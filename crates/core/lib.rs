@@ -15,7 +15,7 @@ mod write;
 pub use dataset::{Broadcast, Dataset, Row};
 pub use engine::{Phase, Progress, ProgressEvent, Timings};
 pub use format::Format;
-pub use frame::{Cell, DataFrame, GroupedData, JoinType, StorageLevel, column};
+pub use frame::{Cell, DataFrame, GroupedData, JoinType, StorageLevel, column, print};
 pub use read::{DataFrameReader, ReadOptions};
 pub use session::{Session, SessionBuilder};
 pub use write::{DataFrameWriter, SaveMode};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use arrow::array::{ArrayRef, RecordBatch};
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{Schema, SchemaRef};
 use datafusion::logical_expr::LogicalPlan;
 use indexmap::IndexMap;
 use parking_lot::Mutex;
@@ -13,8 +13,8 @@ use tindra_model::{Error, Result};
 
 use crate::engine::{Engine, Phase, Progress, ProgressEvent, Settings, Timings};
 use crate::pass::Backend;
-use crate::plan::{self, MemorySource};
-use crate::{BATCH_ROWS, DataFrame, PARTITION_ROWS};
+use crate::plan::{self, MemorySource, slices};
+use crate::{DataFrame, PARTITION_ROWS};
 
 /// Owns the threads and the memory budget that frames, fits and graphs share. Cloning is cheap.
 ///
@@ -125,6 +125,11 @@ impl Session {
         DataFrame::new(self, plan::sql::query(&self.engine, &views, query)?)
     }
 
+    /// Reads columns as SQL declares them, such as `"id BIGINT, zip STRING"`.
+    pub fn parse_schema(&self, columns: &str) -> Result<Schema> {
+        plan::sql::columns(&self.engine, columns)
+    }
+
     /// How many partitions of files and of in-memory frames have been read. Cache hits do not count.
     pub fn partitions_read(&self) -> u64 {
         self.engine.partitions_read.load(Ordering::Relaxed)
@@ -155,10 +160,4 @@ impl fmt::Debug for Session {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.debug_struct("Session").field("threads", &self.threads()).finish_non_exhaustive()
     }
-}
-
-fn slices(batch: RecordBatch) -> impl Iterator<Item = RecordBatch> {
-    (0..batch.num_rows())
-        .step_by(BATCH_ROWS)
-        .map(move |start| batch.slice(start, BATCH_ROWS.min(batch.num_rows() - start)))
 }

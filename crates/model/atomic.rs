@@ -7,6 +7,15 @@ use crate::{Error, Result};
 
 /// Has `write` fill a hidden file beside `path`, then renames that over it. Creates missing folders.
 pub fn write_file(path: &Path, write: impl FnOnce(&mut File) -> Result<()>) -> Result<()> {
+    write_draft(path, true, write)
+}
+
+/// The same, but fails rather than replace a file that another writer has made meanwhile.
+pub fn create_file(path: &Path, write: impl FnOnce(&mut File) -> Result<()>) -> Result<()> {
+    write_draft(path, false, write)
+}
+
+fn write_draft(path: &Path, replace: bool, write: impl FnOnce(&mut File) -> Result<()>) -> Result<()> {
     let failed = |cause: std::io::Error| Error::file(path, cause);
     let existing = fs::metadata(path).ok();
     match &existing {
@@ -26,6 +35,7 @@ pub fn write_file(path: &Path, write: impl FnOnce(&mut File) -> Result<()>) -> R
     }
     write(draft.as_file_mut())?;
     draft.as_file().sync_data().map_err(failed)?;
-    draft.persist(&target).map_err(|error| failed(error.error))?;
+    if replace { draft.persist(&target) } else { draft.persist_noclobber(&target) }
+        .map_err(|error| failed(error.error))?;
     Ok(())
 }

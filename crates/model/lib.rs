@@ -10,11 +10,13 @@ pub mod names;
 pub mod param;
 pub mod regression;
 pub mod schema;
+pub mod sparse;
 pub mod tree;
 pub mod vector;
 
 mod error;
 mod model;
+mod positions;
 
 pub use error::{Error, ErrorKind, Result};
 pub use model::{Fitted, Function, Learned, Load, Model, Step, Task};

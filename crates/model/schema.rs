@@ -3,14 +3,13 @@
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema};
-use serde::{Deserialize, Serialize};
 
+pub use crate::positions::{Feature, Features};
 use crate::{Error, Result, names};
 
 /// Metadata key: the category names of an indexed column, as a JSON list.
 const LEVELS: &str = "tindra.levels";
-/// Metadata key: the features of a vector column, as a JSON list.
-const FEATURES: &str = "tindra.features";
+
 /// Metadata key: the value that made a reader type a column of numbers as text, and where it is.
 pub const STRAY_VALUE: &str = "tindra.stray_value";
 
@@ -56,9 +55,23 @@ pub fn is_text(data_type: &DataType) -> bool {
     }
 }
 
-/// Whether this is a list of numbers.
-pub fn is_vector(data_type: &DataType) -> bool {
+fn is_list_of_numbers(data_type: &DataType) -> bool {
     matches!(data_type, DataType::FixedSizeList(item, _) | DataType::List(item) | DataType::LargeList(item) if is_number(item.data_type()))
+}
+
+/// Whether this is a struct with a `size` and lists of `indices` and `values`, as Spark's vectors are too.
+pub fn is_sparse(data_type: &DataType) -> bool {
+    let DataType::Struct(fields) = data_type else { return false };
+    let has = |name, fits: fn(&DataType) -> bool| fields.find(name).is_some_and(|(_, field)| fits(field.data_type()));
+    fields.len() <= 4
+        && has("size", is_number)
+        && has("indices", is_list_of_numbers)
+        && has("values", is_list_of_numbers)
+}
+
+/// Whether this is a list of numbers or a sparse vector.
+pub fn is_vector(data_type: &DataType) -> bool {
+    is_list_of_numbers(data_type) || is_sparse(data_type)
 }
 
 /// The length of a vector column, if its type fixes it.
@@ -125,73 +138,5 @@ pub fn with_levels(field: Field, levels: Option<&[String]>) -> Field {
     match levels {
         Some(levels) => field.with_metadata([(LEVELS.into(), serde_json::json!(levels).to_string())].into()),
         None => field,
-    }
-}
-
-/// One position of a vector.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Feature {
-    /// The column that it came from.
-    pub name: String,
-    /// The number of categories, if its values are category indices.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub categories: Option<usize>,
-    /// Whether this stands for all positions that the other features leave over.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub stretches: bool,
-}
-
-/// What is known of the positions of a vector column, whose width may show only in the data.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Features(pub Vec<Feature>);
-
-impl Features {
-    /// The features of a vector column, or the one feature of a column of numbers.
-    pub fn of(field: &Field) -> Self {
-        let recorded = field.metadata().get(FEATURES).and_then(|json| serde_json::from_str(json).ok());
-        let features = recorded.unwrap_or_else(|| {
-            let categories = levels(field).map(|levels| levels.len());
-            Self(vec![Feature { name: field.name().clone(), categories, stretches: is_vector(field.data_type()) }])
-        });
-        match width(field) {
-            Some(width) => Self(features.resolve(width)),
-            None => features,
-        }
-    }
-
-    /// One feature for each of `width` positions.
-    pub fn resolve(&self, width: usize) -> Vec<Feature> {
-        let numbered = |name: &str, count: usize| -> Vec<Feature> {
-            (0..count).map(|j| Feature { name: format!("{name}_{j}"), categories: None, stretches: false }).collect()
-        };
-        let spread = |feature: &Feature| {
-            if feature.stretches {
-                numbered(&feature.name, (width + 1).saturating_sub(self.0.len()))
-            } else {
-                vec![feature.clone()]
-            }
-        };
-        let features: Vec<Feature> = self.0.iter().flat_map(spread).collect();
-        if features.len() == width { features } else { numbered("feature", width) }
-    }
-
-    /// The name of each of `width` positions.
-    pub fn names(&self, width: usize) -> Vec<String> {
-        self.resolve(width).into_iter().map(|feature| feature.name).collect()
-    }
-
-    /// The width, unless it shows only in the data.
-    pub fn width(&self) -> Option<usize> {
-        self.0.iter().all(|feature| !feature.stretches).then_some(self.0.len())
-    }
-
-    /// The same features with their values no longer categories.
-    pub fn rescaled(self) -> Self {
-        Self(self.0.into_iter().map(|feature| Feature { categories: None, ..feature }).collect())
-    }
-
-    /// A vector column with these features.
-    pub fn field(&self, name: &str) -> Field {
-        vector_field(name, self.width()).with_metadata([(FEATURES.into(), serde_json::json!(self).to_string())].into())
     }
 }

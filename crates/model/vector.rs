@@ -7,9 +7,10 @@ use arrow::buffer::{OffsetBuffer, ScalarBuffer};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Float64Type};
 use serde::{Deserialize, Serialize};
-use tindra_kernels::columns::{first_non_finite, from_rows};
+use tindra_kernels::columns::{first_non_finite, from_rows, to_rows};
 
 use crate::schema::{self, Features};
+use crate::sparse::Sparse;
 use crate::{Error, Result};
 
 /// A column of numbers as doubles, with NaN for null. Doubles without nulls are not copied.
@@ -63,10 +64,16 @@ pub fn vector_array(values: Vec<f64>, width: usize, fixed: bool) -> Result<Array
 pub struct Matrix(pub Vec<ScalarBuffer<f64>>);
 
 impl Matrix {
-    /// Reads a column of lists, or a struct with one column of doubles for each position.
+    /// Reads a column of lists or of sparse vectors, or a struct with one column of doubles for each position.
     /// Null elements become NaN, and so does all of a null vector if `allow_null`.
     pub fn read(array: &dyn Array, name: &str, allow_null: bool) -> Result<Self> {
         let problem = |what: String| Error::data(format!("column {name:?} has {what}"));
+        if schema::is_sparse(array.data_type()) {
+            let dense = Sparse::read(array.as_struct(), name, allow_null)?.to_dense(name)?;
+            let Some(nulls) = array.nulls().filter(|nulls| nulls.null_count() > 0) else { return Ok(dense) };
+            let blank = |(&value, is_valid)| if is_valid { value } else { f64::NAN };
+            return Ok(Self(dense.0.iter().map(|column| column.iter().zip(nulls).map(blank).collect()).collect()));
+        }
         if let Some(columns) = array.as_struct_opt() {
             return Ok(Self(columns.columns().iter().map(|column| numbers(column)).collect::<Result<_>>()?));
         }
@@ -100,6 +107,11 @@ impl Matrix {
         Ok(Self((0..width).map(|j| by_column.slice(j * array.len(), array.len())).collect()))
     }
 
+    /// The vectors as a column; a fixed-size list if `fixed`.
+    pub fn to_array(&self, fixed: bool) -> Result<ArrayRef> {
+        vector_array(to_rows(&self.columns()), self.width(), fixed)
+    }
+
     /// One slice for each position.
     pub fn columns(&self) -> Vec<&[f64]> {
         self.0.iter().map(|column| &column[..]).collect()
@@ -118,6 +130,33 @@ impl Matrix {
     /// The number of vectors.
     pub fn rows(&self) -> usize {
         self.0.first().map_or(0, |column| column.len())
+    }
+}
+
+/// A batch of vectors, in the form that their column has.
+#[derive(Clone, Debug)]
+pub enum Vectors {
+    /// Every position.
+    Dense(Matrix),
+    /// The positions that are not 0.
+    Sparse(Sparse),
+}
+
+impl Vectors {
+    /// Reads any vector column; see [`Matrix::read`] and [`Sparse::read`].
+    pub fn read(array: &dyn Array, name: &str, allow_null: bool) -> Result<Self> {
+        match schema::is_sparse(array.data_type()) {
+            true => Sparse::read(array.as_struct(), name, allow_null).map(Self::Sparse),
+            false => Matrix::read(array, name, allow_null).map(Self::Dense),
+        }
+    }
+
+    /// The vectors without their zeros.
+    pub fn into_sparse(self) -> Result<Sparse> {
+        match self {
+            Self::Dense(matrix) => Sparse::from_dense(&matrix),
+            Self::Sparse(sparse) => Ok(sparse),
+        }
     }
 }
 

@@ -24,7 +24,7 @@
 pub use tindra_core::{
     Broadcast, Cell, DataFrame, DataFrameReader, DataFrameWriter, Dataset, Format, GroupedData, JoinType, Phase,
     Progress, ProgressEvent, ReadOptions, Row, SaveMode, Session, SessionBuilder, StorageLevel, Timings, column, expr,
-    pass,
+    pass, print,
 };
 pub use tindra_graph as graph;
 pub use tindra_model::{Error, ErrorKind, Result, atomic, choices, params};
@@ -37,7 +37,7 @@ pub mod ml {
     };
     pub use tindra_model::{
         Fitted, Learned, Load, Model, Step, Task, classification, clustering, feature, format, names, param,
-        regression, schema, tree, vector,
+        regression, schema, sparse, tree, vector,
     };
 }
 

@@ -119,6 +119,38 @@ fn sql_reads_and_writes_every_format() {
 }
 
 #[test]
+fn flags_set_types_and_the_layout_of_the_output() {
+    let shell = Shell::new();
+    shell.write("t.csv", "zip,n\n420,1\n421,2\n");
+    shell.run("sql SELECT~*~FROM~t --table t=t.csv --types zip~STRING --out out.jsonl --partition-by n");
+    assert_eq!(shell.read("out.jsonl/n=2/part-000000.jsonl"), "{\"zip\":\"421\"}\n");
+    shell.run("sql SELECT~*~FROM~t~LIMIT~1 --table t=t.csv --schema n~DOUBLE --out n.csv --spreadsheet");
+    assert_eq!(shell.read("n.csv"), "\u{feff}n\n1.0\n");
+}
+
+/// A limit on the size of files stands in for a full disk.
+#[test]
+#[cfg(unix)]
+fn a_full_disk_is_an_error_and_leaves_nothing() {
+    let shell = Shell::new();
+    let entries = || std::fs::read_dir(shell.0.path()).unwrap().count();
+    let (before, rows) = (entries(), "SELECT * FROM range(1500000) ORDER BY value % 1000");
+    for (flags, expected) in
+        [("--out big.csv", "big.csv"), ("--memory-limit 16MB --out big.csv", "point TMPDIR elsewhere")]
+    {
+        let line = format!("trap '' XFSZ; ulimit -f 64; TMPDIR=. \"$0\" sql '{rows}' {flags}");
+        let output = Command::new("sh")
+            .args(["-c", &line, env!("CARGO_BIN_EXE_tindra")])
+            .current_dir(shell.0.path())
+            .output()
+            .unwrap();
+        let message = String::from_utf8_lossy(&output.stderr);
+        assert!(!output.status.success() && message.contains(expected), "{message}");
+        assert_eq!(entries(), before);
+    }
+}
+
+#[test]
 fn a_failure_goes_to_standard_error_and_harms_no_file() {
     let shell = Shell::new();
     let penguins = shell.read("penguins.csv");

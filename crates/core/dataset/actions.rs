@@ -11,7 +11,7 @@ pub(super) fn count<T>(items: Items<T>) -> Result<usize> {
 
 impl<T: Send + 'static> Dataset<T> {
     /// The result of `job` on each partition.
-    fn run<R: Send>(&self, job: impl Fn(Items<T>) -> Result<R> + Sync) -> Result<Vec<R>> {
+    pub(super) fn run<R: Send>(&self, job: impl Fn(Items<T>) -> Result<R> + Sync) -> Result<Vec<R>> {
         let partitions = (self.open)()?;
         let progress = self.session.progress("computing", partitions.count);
         self.session

@@ -5,7 +5,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
-use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
+use tindra_model::schema::is_sparse;
+use tindra_model::vector::Matrix;
 use tindra_model::{Error, Result, names};
 
 use super::{Dataset, Items, Partitions, chain};
@@ -77,15 +79,23 @@ fn schema_of<T: Row>(names: &[String]) -> Result<SchemaRef> {
 impl DataFrame {
     /// The rows as Rust values, such as `to_dataset::<(String, Option<f64>)>()`. Columns are matched by position.
     pub fn to_dataset<T: Row>(&self) -> Result<Dataset<T>> {
-        let (schema, frame) = (self.schema_as::<T>()?, self.stable());
-        let open = move || {
-            let ((count, read), schema) = (frame.plan.partitions()?, schema.clone());
+        let schema = self.schema_as::<T>()?;
+        Ok(self.decoded(move |batch| rows_of(&schema, batch)))
+    }
+
+    /// A dataset of what `decode` makes of each batch.
+    pub(super) fn decoded<T: Send + 'static>(
+        &self,
+        decode: impl Fn(&RecordBatch) -> Result<Items<T>> + Clone + Send + Sync + 'static,
+    ) -> Dataset<T> {
+        let frame = self.stable();
+        Dataset::new(self.session(), move || {
+            let ((count, read), decode) = (frame.plan.partitions()?, decode.clone());
             Ok(Partitions::new(count, move |index| {
-                let schema = schema.clone();
-                Ok(chain(read(index)?.map(move |batch| rows_of(&schema, &batch?))))
+                let decode = decode.clone();
+                Ok(chain(read(index)?.map(move |batch| decode(&batch?))))
             }))
-        };
-        Ok(Dataset { session: self.session().clone(), open: Arc::new(open) })
+        })
     }
 
     /// All rows as Rust values.
@@ -111,19 +121,28 @@ impl DataFrame {
 }
 
 fn rows_of<T: Row>(schema: &SchemaRef, batch: &RecordBatch) -> Result<Items<T>> {
-    let (schema, columns, rows) = conform(schema, batch.columns(), batch.num_rows())?.into_parts();
+    let dense =
+        |(column, field): (&ArrayRef, &FieldRef)| match is_sparse(column.data_type()) && field.data_type().is_list() {
+            true => Matrix::read(column, field.name(), false)?.to_array(false),
+            false => Ok(column.clone()),
+        };
+    let columns = batch.columns().iter().zip(schema.fields()).map(dense).collect::<Result<Vec<_>>>()?;
+    let (schema, columns, rows) = conform(schema, &columns, batch.num_rows())?.into_parts();
     let has_null = move |column: usize| {
         Error::data(format!("column {:?} has a null; ask for an Option", schema.field(column).name()))
     };
     Ok(Box::new((0..rows).map(move |row| T::read(&columns, row).map_err(&has_null))))
 }
 
+type Encode<T> = fn(&SchemaRef, Vec<T>) -> Result<RecordBatch>;
+
 struct DatasetSource<T> {
     dataset: Dataset<T>,
     schema: SchemaRef,
+    encode: Encode<T>,
 }
 
-impl<T: Row> Source for DatasetSource<T> {
+impl<T: Send + 'static> Source for DatasetSource<T> {
     fn describe(&self) -> String {
         format!("a {:?}", self.dataset)
     }
@@ -144,12 +163,12 @@ impl<T: Row> Source for DatasetSource<T> {
         let partitions = (self.dataset.open)()?;
         Ok(Arc::new(move |index| {
             let (mut items, schema, columns) = (partitions.with(index, Ok)?, self.schema.clone(), columns.clone());
+            let encode = self.encode;
             let mut next = move || {
                 let rows = guard(format_args!("a closure in partition {index}"), || {
                     items.by_ref().take(BATCH_ROWS).collect::<Result<Vec<T>>>()
                 })?;
-                let count = rows.len();
-                (count > 0).then(|| Ok(conform(&schema, &T::to_columns(rows), count)?.project(&columns)?)).transpose()
+                (!rows.is_empty()).then(|| Ok(encode(&schema, rows)?.project(&columns)?)).transpose()
             };
             Ok(Box::new(std::iter::from_fn(move || next().transpose())))
         }))
@@ -164,7 +183,17 @@ impl<T: Row> Dataset<T> {
     /// A lazy frame of the items, with these column names.
     pub fn to_frame<S: Into<String>>(&self, names: impl IntoIterator<Item = S>) -> Result<DataFrame> {
         let schema = schema_of::<T>(&names.into_iter().map(Into::into).collect::<Vec<_>>())?;
-        DataFrame::scan(&self.session, Arc::new(DatasetSource { dataset: self.clone(), schema }))
+        self.encoded(schema, |schema, rows| {
+            let count = rows.len();
+            conform(schema, &T::to_columns(rows), count)
+        })
+    }
+}
+
+impl<T: Send + 'static> Dataset<T> {
+    /// A frame of what `encode` makes of each run of items.
+    pub(super) fn encoded(&self, schema: SchemaRef, encode: Encode<T>) -> Result<DataFrame> {
+        DataFrame::scan(&self.session, Arc::new(DatasetSource { dataset: self.clone(), schema, encode }))
     }
 }
 

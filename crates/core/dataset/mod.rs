@@ -4,22 +4,22 @@ mod actions;
 mod convert;
 mod pairs;
 mod shuffle;
-mod store;
+mod structs;
 
 use std::fmt;
 use std::ops::Deref;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 pub use convert::Row;
 use parking_lot::Mutex;
-use store::Store;
-use tindra_kernels::random::{Purpose, Stream};
-use tindra_model::param::{Param, Rule};
-use tindra_model::{Error, Result};
 
-use crate::engine::guard;
+use tindra_kernels::random::{Purpose, Stream};
+use tindra_model::Result;
+use tindra_model::param::{Param, Rule};
+
+use crate::engine::{Once, Store, Stored, guard};
 use crate::pass::Portable;
-use crate::plan::{Items, chain};
+use crate::plan::{Items, chain, check_partitions, run_of, starts};
 use crate::{PARTITION_ROWS, Session, StorageLevel};
 
 /// A small collection is cut into this many partitions, so that heavy closures still use the cores.
@@ -61,12 +61,23 @@ fn items<T: Send + 'static>(values: impl IntoIterator<Item = T, IntoIter: Send +
 pub struct Dataset<T> {
     session: Session,
     /// Runs on the driver, and may run other jobs.
-    open: Arc<dyn Fn() -> Result<Partitions<T>> + Send + Sync>,
+    open: Open<T>,
+    /// If this is a cache: what it keeps, and how that is computed.
+    cache: Option<(Kept<T>, Open<T>)>,
+}
+
+type Kept<T> = Arc<Once<Partitions<T>>>;
+type Open<T> = Arc<dyn Fn() -> Result<Partitions<T>> + Send + Sync>;
+
+impl<T> Dataset<T> {
+    fn new(session: &Session, open: impl Fn() -> Result<Partitions<T>> + Send + Sync + 'static) -> Self {
+        Self { session: session.clone(), open: Arc::new(open), cache: None }
+    }
 }
 
 impl<T> Clone for Dataset<T> {
     fn clone(&self) -> Self {
-        Self { session: self.session.clone(), open: self.open.clone() }
+        Self { session: self.session.clone(), open: self.open.clone(), cache: self.cache.clone() }
     }
 }
 
@@ -100,10 +111,10 @@ impl Session {
         let values: Arc<[T]> = values.into_iter().collect();
         let count = values.len().min(SMALL_PARTITIONS).max(values.len() / PARTITION_ROWS);
         let partitions = Partitions::new(count, move |index| {
-            let (values, edge) = (values.clone(), |index: usize| values.len() * index / count);
-            Ok(items((edge(index)..edge(index + 1)).map(move |at| values[at].clone())))
+            let values = values.clone();
+            Ok(items(run_of(values.len(), count, index).map(move |at| values[at].clone())))
         });
-        Dataset { session: self.clone(), open: Arc::new(move || Ok(partitions.clone())) }
+        Dataset::new(self, move || Ok(partitions.clone()))
     }
 
     /// Shares a value with the closures of datasets.
@@ -119,17 +130,17 @@ impl<T: Send + 'static> Dataset<T> {
         derive: impl Fn(&Session, Partitions<T>) -> Result<Partitions<U>> + Send + Sync + 'static,
     ) -> Dataset<U> {
         let input = self.clone();
-        Dataset { session: self.session.clone(), open: Arc::new(move || derive(&input.session, (input.open)()?)) }
+        Dataset::new(&self.session, move || derive(&input.session, (input.open)()?))
     }
 
-    /// Keeps what the first action finds. Two that race both compute; a lock across parallel work could deadlock.
+    /// Keeps in `kept` what the first action finds.
+    fn opened_into(self, kept: Kept<T>) -> Self {
+        let Self { session, open, .. } = self;
+        Self::new(&session, move || kept.get_or_make(&*open))
+    }
+
     fn opened_once(self) -> Self {
-        let (Self { session, open }, kept) = (self, OnceLock::new());
-        let open = move || match kept.get() {
-            Some(partitions) => Ok(Partitions::clone(partitions)),
-            None => open().map(|partitions| kept.get_or_init(|| partitions).clone()),
-        };
-        Self { session, open: Arc::new(open) }
+        self.opened_into(Arc::default())
     }
 
     /// Wraps each partition's items, so that adjacent steps fuse into one loop.
@@ -197,8 +208,7 @@ impl<T: Send + 'static> Dataset<T> {
     pub fn zip_with_index(&self) -> Dataset<(T, u64)> {
         let numbered = self.derive(|session, input| {
             let counts = session.engine.map_ordered(0..input.count, |index| input.with(index, actions::count))?;
-            let starts: Vec<u64> =
-                counts.iter().scan(0, |next, &count| Some(std::mem::replace(next, *next + count as u64))).collect();
+            let starts = starts(&counts);
             Ok(Partitions::new(input.count, move |index| {
                 Ok(Box::new((input.read)(index)?.zip(starts[index]..).map(|(item, position)| Ok((item?, position)))))
             }))
@@ -219,8 +229,8 @@ impl<T: Send + 'static> Dataset<T> {
         Ok(self.derive(move |_, input| {
             let count = partitions.min(input.count);
             Ok(Partitions::new(count, move |index| {
-                let (read, edge) = (input.read.clone(), |index: usize| input.count * index / count);
-                Ok(chain((edge(index)..edge(index + 1)).map(move |index| read(index))))
+                let read = input.read.clone();
+                Ok(chain(run_of(input.count, count, index).map(move |index| read(index))))
             }))
         }))
     }
@@ -236,25 +246,35 @@ impl<T: Portable> Dataset<T> {
     pub fn persist(&self, level: StorageLevel) -> Self {
         let cached = self.derive(move |session, input| {
             let (store, slots): (_, Vec<_>) =
-                (Store::new(session, level), (0..input.count).map(|_| Mutex::new(None)).collect());
+                (Store::new(&session.engine, level), (0..input.count).map(|_| Mutex::new(None::<Stored<_>>)).collect());
             Ok(Partitions::new(input.count, move |index| {
                 let mut slot = slots[index].lock();
                 if let Some(stored) = &*slot {
-                    return store.get(stored).map(items);
+                    return stored.items().map(items);
                 }
                 let computed = (input.read)(index)?.collect::<Result<Vec<T>>>()?;
-                *slot = store.put(&computed)?;
+                *slot = store.put_items(&computed)?;
                 Ok(items(computed))
             }))
         });
-        cached.opened_once()
+        let kept = Arc::<Once<_>>::default();
+        Self { cache: Some((kept.clone(), self.open.clone())), ..cached.opened_into(kept) }
     }
-}
 
-fn check_partitions(count: usize) -> Result<()> {
-    const MOST: usize = 100_000;
-    match count {
-        1..=MOST => Ok(()),
-        _ => Err(Error::parameter(format!("the number of partitions must be from 1 to {MOST}, not {count}"))),
+    /// Frees what [`Self::persist`] has kept, and returns the dataset as it was before that. A dataset that was built
+    /// on the cached one still works, and fills the cache again. Any other dataset is returned as it is.
+    pub fn unpersist(&self) -> Self {
+        let Some((kept, open)) = &self.cache else { return self.clone() };
+        kept.forget();
+        Self { session: self.session.clone(), open: open.clone(), cache: None }
+    }
+
+    /// Computes the items now and keeps them on disk for as long as a dataset uses them. The new dataset needs
+    /// neither this one's closures nor its files.
+    pub fn checkpoint(&self) -> Result<Self> {
+        let store = Store::new(&self.session.engine, StorageLevel::DiskOnly);
+        let stored = self.run(|items| store.put_items(&items.collect::<Result<Vec<T>>>()?))?;
+        let partitions = shuffle::gathered(stored.into_iter().map(Vec::from_iter).collect());
+        Ok(Self::new(&self.session, move || Ok(partitions.clone())))
     }
 }

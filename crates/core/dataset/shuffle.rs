@@ -7,8 +7,8 @@ use std::sync::Arc;
 use foldhash::quality::FixedState;
 use tindra_model::Result;
 
-use super::store::Store;
 use super::{Dataset, Partitions, chain, check_partitions, items};
+use crate::engine::{Store, Stored};
 use crate::pass::Portable;
 use crate::{Session, StorageLevel};
 
@@ -20,7 +20,7 @@ pub(super) fn shuffle<T: Portable>(
     route: impl Fn(&T, usize, usize) -> usize + Sync,
 ) -> Result<Partitions<T>> {
     let (store, progress) =
-        (Store::new(session, StorageLevel::MemoryAndDisk), session.progress("shuffling", input.count));
+        (Store::new(&session.engine, StorageLevel::MemoryAndDisk), session.progress("shuffling", input.count));
     let split = |index: usize| {
         input.with(index, |items| {
             let mut pieces: Vec<Vec<T>> = (0..count).map(|_| vec![]).collect();
@@ -29,7 +29,7 @@ pub(super) fn shuffle<T: Portable>(
                 pieces[route(&item, index, place)].push(item);
             }
             let filled = pieces.iter().enumerate().filter(|(_, piece)| !piece.is_empty());
-            filled.map(|(target, piece)| Ok((target, store.put(piece)?))).collect::<Result<Vec<_>>>()
+            filled.map(|(target, piece)| Ok((target, store.put_items(piece)?))).collect::<Result<Vec<_>>>()
         })
     };
     let mut inboxes: Vec<Vec<_>> = (0..count).map(|_| vec![]).collect();
@@ -38,11 +38,16 @@ pub(super) fn shuffle<T: Portable>(
         progress.advance(1);
         Ok(())
     })?;
-    let shuffled = Arc::new((store, inboxes));
-    Ok(Partitions::new(count, move |index| {
-        let shuffled = shuffled.clone();
-        Ok(chain((0..shuffled.1[index].len()).map(move |piece| shuffled.0.get(&shuffled.1[index][piece]).map(items))))
-    }))
+    Ok(gathered(inboxes))
+}
+
+/// Partitions that are each read from their pieces.
+pub(super) fn gathered<T: Portable>(pieces: Vec<Vec<Stored<Vec<u8>>>>) -> Partitions<T> {
+    let pieces = Arc::new(pieces);
+    Partitions::new(pieces.len(), move |index| {
+        let pieces = pieces.clone();
+        Ok(chain((0..pieces[index].len()).map(move |piece| pieces[index][piece].items().map(items))))
+    })
 }
 
 impl<T: Portable> Dataset<T> {

@@ -2,22 +2,29 @@
 
 mod budget;
 mod guard;
+mod once;
 mod parallel;
 mod progress;
+mod query_pool;
+mod query_spill;
 mod spill;
 mod stopwatch;
+mod store;
 
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 
 pub(crate) use budget::{Budget, Lease};
 use datafusion::execution::SessionState;
-use datafusion::execution::memory_pool::FairSpillPool;
+use datafusion::execution::disk_manager::DiskManagerBuilder;
+
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 pub(crate) use guard::guard;
+pub(crate) use once::Once;
 pub use progress::{Progress, ProgressEvent};
-pub(crate) use spill::SpillFile;
+use spill::{Extent, Spill};
 pub use stopwatch::{Phase, Timings};
+pub(crate) use store::{Store, Stored, bytes_of};
 use tindra_model::{Error, Result};
 use tokio::runtime::Runtime;
 
@@ -28,6 +35,9 @@ use crate::plan::EngineResult;
 const MAX_THREADS: usize = 4096;
 /// Planning recurses over expressions, and unoptimised builds have large frames.
 const STACK_BYTES: usize = 16 << 20;
+
+/// About what reading one sorted run back takes.
+const MERGED_RUN_BYTES: usize = 4 << 20;
 
 #[derive(Default)]
 pub(crate) struct Settings {
@@ -62,11 +72,15 @@ impl Engine {
         let limit = settings.memory_limit.unwrap_or_else(budget::default_limit);
         // A fixed share for queries means that a full cache can never starve a sort or a join.
         let for_queries = limit / 5 * 2;
+        let disk = DiskManagerBuilder::default()
+            .with_temp_file_factory(Arc::new(query_spill::QuerySpill::default()))
+            .with_max_spill_merge_fan_in((for_queries / threads / MERGED_RUN_BYTES).clamp(8, 256));
         Ok(Self {
             pool,
             runtime: OnceLock::new(),
             queries: RuntimeEnvBuilder::new()
-                .with_memory_pool(Arc::new(FairSpillPool::new(for_queries)))
+                .with_memory_pool(Arc::new(query_pool::QueryPool::new(for_queries)))
+                .with_disk_manager_builder(disk)
                 .build_arc()
                 .engine()?,
             expressions: OnceLock::new(),

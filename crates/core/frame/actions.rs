@@ -99,8 +99,9 @@ fn printable(text: &str) -> String {
     if characters.next().is_some() { shown + "..." } else { shown }
 }
 
-/// A reader that has gone away, as `head` does, is no failure.
-fn print(text: &str) -> Result<()> {
+/// Writes to standard output. A reader that has gone away, as `head` does, is no failure.
+#[doc(hidden)]
+pub fn print(text: &str) -> Result<()> {
     match std::io::stdout().write_all(text.as_bytes()) {
         Err(cause) if cause.kind() != ErrorKind::BrokenPipe => Err(cause.into()),
         _ => Ok(()),

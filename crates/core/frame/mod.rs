@@ -6,6 +6,7 @@ mod columns;
 mod group;
 mod join;
 mod matrix;
+mod partitions;
 mod reshape;
 mod rows;
 mod sample;
@@ -16,28 +17,18 @@ use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
+pub use actions::print;
 use arrow::datatypes::SchemaRef;
 pub use cell::{Cell, column};
 use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
 pub use group::GroupedData;
 pub use join::JoinType;
+pub use partitions::StorageLevel;
 use tindra_model::{Error, Result};
 
 use crate::Session;
 use crate::expr::Scope;
-use crate::plan::{self, CachedSource, EngineResult, Plan, Source};
-
-tindra_model::choices! {
-    /// Where [`DataFrame::persist`] keeps partitions.
-    pub enum StorageLevel {
-        /// In memory; one that does not fit is computed again. The result of a shuffle cannot be, and goes to disk.
-        MemoryOnly = "memory_only",
-        /// In memory; one that does not fit goes to disk.
-        MemoryAndDisk = "memory_and_disk",
-        /// On disk.
-        DiskOnly = "disk_only",
-    }
-}
+use crate::plan::{self, EngineResult, Plan, Source};
 
 /// A table whose rows are computed when an action asks for them. Cloning is cheap.
 ///
@@ -94,31 +85,6 @@ impl DataFrame {
     /// Names this frame for [`Session::sql`], replacing any view of that name.
     pub fn create_view(&self, name: &str) {
         self.session.views.lock().insert(name.into(), LogicalPlan::clone(&self.plan.logical));
-    }
-
-    /// [`Self::persist`] in memory and on disk.
-    #[must_use = "the returned frame is the cached one"]
-    pub fn cache(&self) -> Self {
-        self.persist(StorageLevel::MemoryAndDisk)
-    }
-
-    /// A frame that keeps each partition from when it is first computed until the last frame that uses it is
-    /// dropped. Rows that come out of a join or an aggregation are sorted first, which gives them stable positions.
-    #[must_use = "the returned frame is the cached one"]
-    pub fn persist(&self, level: StorageLevel) -> Self {
-        self.stored(level, true)
-    }
-
-    pub(crate) fn stored(&self, level: StorageLevel, canonical: bool) -> Self {
-        let source = Arc::new(CachedSource::new(self.plan.clone(), level, canonical));
-        Self::scan(&self.session, source).expect("a frame's columns have distinct names, so they can be scanned")
-    }
-
-    /// A frame whose rows have the same partitions and order in every action and every run: this one, or a
-    /// cache of it if it shuffles.
-    #[must_use]
-    pub fn stable(&self) -> Self {
-        if self.plan.is_partitioned() { self.clone() } else { self.cache() }
     }
 
     /// A name for a working column that no column has.

@@ -82,18 +82,22 @@ impl DataFrame {
 
     /// The same, but a row whose list is empty or null stays, with a null.
     pub fn explode_outer(&self, column: &str) -> Result<Self> {
-        self.explode(column)?;
+        self.list_column(column)?;
         let filled = in_sql(column.into(), "CASE WHEN size(_0) > 0 THEN _0 END".into(), vec![col(column)]);
         self.with_column(column, filled)?.unnest(column, UnnestOptions::new().with_preserve_nulls(true))
     }
 
-    fn unnest(&self, name: &str, options: UnnestOptions) -> Result<Self> {
+    fn list_column(&self, name: &str) -> Result<Column> {
         let columns = self.schema();
         let field = schema::find(&columns, name)?;
         if !field.data_type().is_list() {
             return Err(schema::wrong_type(field, "lists"));
         }
-        let column = Column::from(self.scope().schema.qualified_field(columns.index_of(name)?));
+        Ok(Column::from(self.scope().schema.qualified_field(columns.index_of(name)?)))
+    }
+
+    fn unnest(&self, name: &str, options: UnnestOptions) -> Result<Self> {
+        let column = self.list_column(name)?;
         self.extend(|plan| plan.unnest_column_with_options(column, options))
     }
 

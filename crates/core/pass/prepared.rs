@@ -7,6 +7,7 @@ use tindra_model::Result;
 
 use super::{Partition, Prepare, Refine, Shuffle};
 use crate::engine::{Engine, Lease};
+use crate::plan::starts;
 use crate::{DataFrame, StorageLevel};
 
 type Rebuild<B> = Arc<dyn Fn(usize) -> Result<B> + Send + Sync>;
@@ -81,10 +82,8 @@ impl DataFrame {
 }
 
 fn number(rows: &[usize]) -> Arc<[Partition]> {
-    let partition = |next: &mut u64, (index, &rows): (usize, &usize)| {
-        Some(Partition { index, first_row: std::mem::replace(next, *next + rows as u64), rows })
-    };
-    rows.iter().enumerate().scan(0, partition).collect()
+    let partition = |(index, (first_row, &rows))| Partition { index, first_row, rows };
+    starts(rows).into_iter().zip(rows).enumerate().map(partition).collect()
 }
 
 impl<B: Send + Sync + 'static> Prepared<B> {

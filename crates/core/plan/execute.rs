@@ -6,16 +6,16 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::compute::BatchCoalescer;
 use arrow::datatypes::SchemaRef;
+use datafusion::common::Column;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::execution::{SessionStateBuilder, TaskContext};
-use datafusion::logical_expr::{LogicalPlan, TableScan};
-use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, execute_stream};
+use datafusion::logical_expr::{LogicalPlan, Projection, TableScan};
+use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 use datafusion::prelude::SessionConfig;
 use futures::StreamExt;
-use tindra_model::{Error, ErrorKind, Result};
+use tindra_model::Result;
 
-use super::order::needs_one_lane;
-use super::scan::{Lanes, source_of};
+use super::scan::source_of;
 use super::{Batches, EngineResult, Plan, Reader, Source, all_nullable, conform, optimiser};
 use crate::engine::Engine;
 use crate::{BATCH_ROWS, PARTITION_ROWS};
@@ -31,6 +31,8 @@ pub(super) fn state_builder(engine: &Engine, mut config: SessionConfig) -> Sessi
     options.execution.enable_ansi_mode = true;
     // Field metadata may differ between a logical and a physical plan.
     options.execution.skip_physical_aggregate_schema_check = true;
+    // Our pool never starves a merge.
+    options.execution.sort_spill_reservation_bytes = 0;
     options.optimizer.enable_round_robin_repartition = false;
     // Our scans have no use for the filters that joins would send them.
     options.optimizer.enable_dynamic_filter_pushdown = false;
@@ -51,7 +53,7 @@ impl Plan {
         all_nullable(self.logical.schema().as_arrow())
     }
 
-    fn sources(&self) -> Result<Vec<(String, Arc<dyn Source>)>> {
+    pub(super) fn sources(&self) -> Result<Vec<(String, Arc<dyn Source>)>> {
         let mut sources = vec![];
         let named = |scan: &TableScan| Some((scan.table_name.table().to_owned(), source_of(scan)?));
         self.logical
@@ -63,6 +65,11 @@ impl Plan {
             })
             .engine()?;
         Ok(sources)
+    }
+
+    /// The source, if the plan does nothing but read it.
+    pub fn source(&self) -> Option<Arc<dyn Source>> {
+        if let LogicalPlan::TableScan(scan) = &*self.logical { source_of(scan) } else { None }
     }
 
     /// About how many rows go into the plan.
@@ -77,7 +84,13 @@ impl Plan {
         Ok(format!("{}\n{}", optimised.display_indent(), sources.collect::<String>()))
     }
 
-    fn compile(&self, config: SessionConfig) -> Result<(Arc<dyn ExecutionPlan>, Arc<TaskContext>)> {
+    /// What `explain` says of a source that is made from this plan.
+    pub fn described_as(&self, what: &str) -> String {
+        let plan = self.explain().unwrap_or_else(|error| error.to_string());
+        format!("{what} of\n    {}", plan.trim_end().replace('\n', "\n    "))
+    }
+
+    pub(super) fn compile(&self, config: SessionConfig) -> Result<(Arc<dyn ExecutionPlan>, Arc<TaskContext>)> {
         let mut state = state_builder(&self.engine, config).build();
         state.mark_start_execution();
         Ok((finish(state.create_physical_plan(&self.logical)).engine()?, state.task_ctx()))
@@ -93,6 +106,13 @@ impl Plan {
             Ok(tidy(schema, batches))
         };
         Ok((count, Arc::new(read)))
+    }
+
+    /// The same, for only these columns.
+    pub fn partitions_of(&self, columns: &[usize]) -> Result<(usize, Reader)> {
+        let columns = columns.iter().map(|&index| Column::from(self.logical.schema().qualified_field(index)).into());
+        let projection = Projection::try_new(columns.collect(), self.logical.clone()).engine()?;
+        Self { engine: self.engine.clone(), logical: Arc::new(LogicalPlan::Projection(projection)) }.partitions()
     }
 
     /// The result of any plan.
@@ -123,42 +143,10 @@ impl Plan {
             part => Some(part.map(|part| Box::new(part.into_iter().map(Ok)) as Batches)),
         })))
     }
-
-    /// The result of a plan that shuffles. Dropping it cancels the work.
-    fn stream(&self) -> Result<Batches> {
-        let mut widest = 1;
-        for (_, source) in self.sources()? {
-            widest = widest.max(source.partitions()?);
-        }
-        let lanes = if needs_one_lane(&self.logical) { 1 } else { widest.min(self.engine.threads()) };
-        let config = SessionConfig::new().with_target_partitions(lanes).with_extension(Arc::new(Lanes(lanes)));
-        let (physical, context) = self.compile(config)?;
-        let (sender, mut receiver) = tokio::sync::mpsc::channel(2 * PARTITION_ROWS / BATCH_ROWS);
-        let mut task = Some(self.engine.runtime()?.spawn(async move {
-            let mut stream = execute_stream(physical, context)?;
-            while let Some(batch) = stream.next().await.transpose()?
-                && sender.send(batch).await.is_ok()
-            {}
-            Ok(())
-        }));
-        let engine = self.engine.clone();
-        let batches = std::iter::from_fn(move || {
-            // The runtime must outlive the task.
-            let _ = &engine;
-            if let Some(batch) = finish(receiver.recv()) {
-                return Some(Ok(batch));
-            }
-            match finish(task.take()?) {
-                Ok(outcome) => EngineResult::<()>::engine(outcome).err().map(Err),
-                Err(cause) => Some(Err(Error::new(ErrorKind::Query, format!("the query stopped: {cause}")))),
-            }
-        });
-        Ok(tidy(self.schema(), batches))
-    }
 }
 
 /// Drops empty batches and gives the others the frame's schema.
-fn tidy(schema: SchemaRef, batches: impl Iterator<Item = Result<RecordBatch>> + Send + 'static) -> Batches {
+pub(super) fn tidy(schema: SchemaRef, batches: impl Iterator<Item = Result<RecordBatch>> + Send + 'static) -> Batches {
     let batches = batches.filter(|batch| !matches!(batch, Ok(batch) if batch.num_rows() == 0));
     Box::new(batches.map(move |batch| batch.and_then(|batch| conform(&schema, batch.columns(), batch.num_rows()))))
 }

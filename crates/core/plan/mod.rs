@@ -1,14 +1,18 @@
 //! Everything that touches DataFusion's planner and operators.
 
 mod cache;
+mod coalesce;
 mod conform;
+mod deal;
 mod execute;
 mod function;
 mod optimiser;
 mod order;
 mod position;
+mod prune;
 mod scan;
 mod source;
+mod stream;
 
 pub(crate) mod arithmetic;
 pub(crate) mod seconds;
@@ -16,14 +20,19 @@ pub(crate) mod sql;
 
 use std::sync::Arc;
 
-pub(crate) use cache::{CachedSource, bytes_of};
+pub(crate) use cache::{CachedSource, Checkpoint, Keep};
+pub(crate) use coalesce::CoalescedSource;
 pub(crate) use conform::{all_nullable, conform};
 use datafusion::error::DataFusionError;
 use datafusion::logical_expr::LogicalPlan;
+pub(crate) use deal::{Deal, group_rows, key_bytes};
 pub(crate) use function::call;
 pub(crate) use position::PositionedSource;
+pub(crate) use prune::{Bounds, Zones};
 pub(crate) use scan::scan;
-pub(crate) use source::{Batches, Items, MemorySource, Reader, Source, chain};
+pub(crate) use source::{
+    Batches, Items, MemorySource, Reader, Source, chain, check_partitions, run_of, slices, starts,
+};
 use tindra_model::{Error, ErrorKind, Result};
 
 use crate::engine::Engine;
@@ -49,9 +58,11 @@ impl<T> EngineResult<T> for Result<T, DataFusionError> {
     fn engine(self) -> Result<T> {
         self.map_err(|error| {
             let root = error.find_root();
-            if let DataFusionError::External(inner) = root
-                && let Some(ours) = inner.downcast_ref::<Error>()
-            {
+            let causes = std::iter::successors(Some(root as &dyn std::error::Error), |cause| {
+                // An `io::Error` does not list the error that it wraps as its source.
+                cause.downcast_ref::<std::io::Error>().map_or(cause.source(), |io| Some(io.get_ref()?))
+            });
+            if let Some(ours) = causes.filter_map(|cause| cause.downcast_ref::<Error>()).next() {
                 return ours.clone();
             }
             let message = match root {

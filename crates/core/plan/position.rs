@@ -1,54 +1,41 @@
 //! Numbers the rows of a partitioned plan from 0, so that a row's number does not depend on the partitioning.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array};
 use arrow::datatypes::{DataType, Field, SchemaRef};
-use datafusion::common::Column;
-use datafusion::logical_expr::{Expr, LogicalPlan, Projection};
+
 use tindra_model::{Result, schema};
 
-use super::{EngineResult, Plan, Reader, Source, conform};
+use super::{Plan, Reader, Source, conform, starts};
+use crate::engine::Once;
 
 pub(crate) struct PositionedSource {
     plan: Plan,
     /// The plan's columns, then the position.
     schema: SchemaRef,
     /// The position at which each partition starts.
-    starts: OnceLock<Vec<i64>>,
+    starts: Once<Arc<[u64]>>,
 }
 
 impl PositionedSource {
     pub fn new(plan: Plan, name: &str) -> Result<Self> {
         let schema = Arc::new(schema::append(&plan.schema(), [Field::new(name, DataType::Int64, true)])?);
-        Ok(Self { plan, schema, starts: OnceLock::new() })
+        Ok(Self { plan, schema, starts: Once::default() })
     }
 
-    fn read_columns(&self, columns: &[usize]) -> Result<(usize, Reader)> {
-        let input = self.plan.logical.clone();
-        let columns =
-            columns.iter().map(|&index| Expr::Column(Column::from(input.schema().qualified_field(index)))).collect();
-        let logical = Arc::new(LogicalPlan::Projection(Projection::try_new(columns, input).engine()?));
-        Plan { engine: self.plan.engine.clone(), logical }.partitions()
-    }
-
-    fn starts(&self) -> Result<&[i64]> {
-        if let Some(starts) = self.starts.get() {
-            return Ok(starts);
-        }
-        let (count, read) = self.read_columns(&[])?;
-        let rows = |partition| read(partition)?.map(|batch| Ok(batch?.num_rows() as i64)).sum::<Result<i64>>();
-        let counts = self.plan.engine.map_ordered(0..count, rows)?;
-        Ok(self
-            .starts
-            .get_or_init(|| counts.iter().scan(0, |next, rows| Some(std::mem::replace(next, *next + rows))).collect()))
+    fn starts(&self) -> Result<Arc<[u64]>> {
+        self.starts.get_or_make(|| {
+            let (count, read) = self.plan.partitions_of(&[])?;
+            let rows = |partition| read(partition)?.map(|batch| Ok(batch?.num_rows())).sum::<Result<usize>>();
+            Ok(starts(&self.plan.engine.map_ordered(0..count, rows)?).into())
+        })
     }
 }
 
 impl Source for PositionedSource {
     fn describe(&self) -> String {
-        let plan = self.plan.explain().unwrap_or_else(|error| error.to_string());
-        format!("the numbered rows of\n    {}", plan.trim_end().replace('\n', "\n    "))
+        self.plan.described_as("the numbered rows")
     }
 
     fn schema(&self) -> SchemaRef {
@@ -64,12 +51,12 @@ impl Source for PositionedSource {
     }
 
     fn open(self: Arc<Self>, mut columns: Vec<usize>) -> Result<Reader> {
-        let (schema, starts) = (Arc::new(self.schema.project(&columns)?), self.starts()?.to_vec());
+        let (schema, starts) = (Arc::new(self.schema.project(&columns)?), self.starts()?);
         let place = columns.iter().position(|&index| index + 1 == self.schema.fields().len());
         place.map(|place| columns.remove(place));
-        let (_, read) = self.read_columns(&columns)?;
+        let (_, read) = self.plan.partitions_of(&columns)?;
         Ok(Arc::new(move |partition| {
-            let (schema, mut next) = (schema.clone(), starts[partition]);
+            let (schema, mut next) = (schema.clone(), starts[partition] as i64);
             Ok(Box::new(read(partition)?.map(move |batch| {
                 let (_, mut columns, rows) = batch?.into_parts();
                 if let Some(place) = place {

@@ -8,15 +8,20 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use arrow::array::{RecordBatch, UInt32Array};
+use arrow::compute::take_record_batch;
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::stats::Precision;
 use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::common::utils::memory::get_record_batch_memory_size;
 use datafusion::common::{Result as DfResult, Statistics, TableReference};
 use datafusion::datasource::{provider_as_source, source_as_provider};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, TableScan, TableType};
+use datafusion::logical_expr::{
+    Expr, LogicalPlan, LogicalPlanBuilder, TableProviderFilterPushDown, TableScan, TableType,
+};
 use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
 use datafusion::physical_plan::statistics::StatisticsArgs;
@@ -24,8 +29,9 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties};
 use tindra_model::{Error, Result};
 
-use super::{EngineResult, Reader, Source, all_nullable, chain, conform, external};
-use crate::engine::Engine;
+use super::prune::pruner;
+use super::{EngineResult, Reader, Source, all_nullable, chain, conform, external, run_of};
+use crate::engine::{Engine, bytes_of};
 
 /// In a plan's configuration: the most streams that a scan may have. Each reads a run of partitions.
 pub(super) struct Lanes(pub usize);
@@ -75,17 +81,23 @@ impl TableProvider for Table {
         TableType::Base
     }
 
+    fn supports_filters_pushdown(&self, filters: &[&Expr]) -> DfResult<Vec<TableProviderFilterPushDown>> {
+        use TableProviderFilterPushDown::{Inexact, Unsupported};
+        Ok(vec![if self.source.has_zones() { Inexact } else { Unsupported }; filters.len()])
+    }
+
     async fn scan(
         &self,
         state: &dyn Session,
         projection: Option<&Vec<usize>>,
-        _filters: &[Expr],
+        filters: &[Expr],
         _limit: Option<usize>,
     ) -> DfResult<Arc<dyn ExecutionPlan>> {
         let columns = projection.cloned().unwrap_or_else(|| (0..self.schema.fields().len()).collect());
         let schema = Arc::new(self.schema.project(&columns)?);
         let partitions = self.source.partitions().map_err(external)?;
-        let count = state.config().get_extension::<Lanes>().map_or(partitions, |lanes| lanes.0.min(partitions)).max(1);
+        let lanes = state.config().get_extension::<Lanes>();
+        let count = lanes.as_ref().map_or(partitions, |lanes| lanes.0.min(partitions)).max(1);
         let properties = PlanProperties::new(
             EquivalenceProperties::new(schema),
             Partitioning::UnknownPartitioning(count),
@@ -94,16 +106,29 @@ impl TableProvider for Table {
         );
         let (engine, counted) = (self.engine.clone(), u64::from(self.source.is_original()));
         let read = self.source.clone().open(columns).map_err(external)?;
+        let may_match = pruner(state, &self.source, &self.schema, filters);
         Ok(Arc::new(ScanExec {
             read: Arc::new(move |partition| {
+                if may_match.as_ref().is_some_and(|may_match| !may_match(partition)) {
+                    return Ok(Box::new(std::iter::empty()));
+                }
                 engine.partitions_read.fetch_add(counted, Relaxed);
-                read(partition)
+                let batches = read(partition)?;
+                Ok(if lanes.is_some() { Box::new(batches.map(|batch| batch.and_then(compact))) } else { batches })
             }),
-            lanes: (0..count).map(|lane| partitions * lane / count..partitions * (lane + 1) / count).collect(),
+            lanes: (0..count).map(|lane| run_of(partitions, count, lane)).collect(),
             rows: self.source.rows(),
             properties: Arc::new(properties),
         }))
     }
+}
+
+/// A slice of a much larger batch as a copy. Sorts and joins would count the whole for each slice.
+fn compact(batch: RecordBatch) -> Result<RecordBatch> {
+    if get_record_batch_memory_size(&batch) <= 4 * bytes_of(std::slice::from_ref(&batch)) + (1 << 16) {
+        return Ok(batch);
+    }
+    Ok(take_record_batch(&batch, &UInt32Array::from_iter_values(0..batch.num_rows() as u32))?)
 }
 
 struct ScanExec {

@@ -1,10 +1,14 @@
 //! Where a plan's rows come from.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::SchemaRef;
-use tindra_model::Result;
+use arrow::datatypes::{Field, SchemaRef};
+use tindra_model::{Error, Result};
+
+use super::{Plan, Zones};
+use crate::BATCH_ROWS;
 
 /// The batches of one partition.
 pub(crate) type Batches = Items<RecordBatch>;
@@ -15,6 +19,32 @@ pub(crate) type Items<T> = Box<dyn Iterator<Item = Result<T>> + Send>;
 /// Several runs of items, each opened when the one before it ends.
 pub(crate) fn chain<T: Send + 'static>(runs: impl Iterator<Item = Result<Items<T>>> + Send + 'static) -> Items<T> {
     Box::new(runs.flat_map(|run| run.unwrap_or_else(|error| Box::new([Err(error)].into_iter()))))
+}
+
+/// The `nth` of `runs` even runs of the numbers below `count`.
+pub(crate) fn run_of(count: usize, runs: usize, nth: usize) -> Range<usize> {
+    count * nth / runs..count * (nth + 1) / runs
+}
+
+/// The position at which each of these numbers of rows starts.
+pub(crate) fn starts(rows: &[usize]) -> Vec<u64> {
+    rows.iter().scan(0, |next, &rows| Some(std::mem::replace(next, *next + rows as u64))).collect()
+}
+
+/// A batch in slices that are not too long.
+pub(crate) fn slices(batch: RecordBatch) -> impl Iterator<Item = RecordBatch> {
+    (0..batch.num_rows())
+        .step_by(BATCH_ROWS)
+        .map(move |start| batch.slice(start, BATCH_ROWS.min(batch.num_rows() - start)))
+}
+
+/// Checks a number of partitions that a user asks for.
+pub(crate) fn check_partitions(count: usize) -> Result<()> {
+    const MOST: usize = 100_000;
+    match count {
+        1..=MOST => Ok(()),
+        _ => Err(Error::parameter(format!("the number of partitions must be from 1 to {MOST}, not {count}"))),
+    }
 }
 
 /// Reads a partition, on the calling thread.
@@ -41,6 +71,21 @@ pub(crate) trait Source: Send + Sync {
     /// Whether reading it counts in `Session::partitions_read`.
     fn is_original(&self) -> bool {
         true
+    }
+
+    /// Whether [`Source::zones`] can tell anything.
+    fn has_zones(&self) -> bool {
+        false
+    }
+
+    /// What is known of these columns in a partition, without reading it.
+    fn zones(&self, _partition: usize, _columns: &[Field]) -> Zones {
+        Zones::default()
+    }
+
+    /// If this is a cache, empties it and returns the plan that fills it.
+    fn release(&self) -> Option<Plan> {
+        None
     }
 }
 

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use tindra_model::{Error, Result};
 
 use super::files::Snapshot;
-use crate::format::{Compression, suffixes};
+use crate::format::{decompressed, suffixes};
 
 /// The size of a chunk, and so of a partition.
 const CHUNK_BYTES: usize = 8 << 20;
@@ -48,15 +48,11 @@ impl TextFile {
             let (metadata, mut head) = (file.metadata()?, vec![]);
             (&mut file).take(3).read_to_end(&mut head)?;
             let (marked, mark) = Encoding::for_bom(&head).unwrap_or((encoding.unwrap_or(UTF_8), 0));
-            let bytes = head.as_slice().chain(file);
-            let bytes: Box<dyn Read> = match suffixes(path).0 {
-                None if marked == UTF_8 && metadata.is_file() => {
-                    return Ok(Self { snapshot, decoded: None, start: mark as u64, end: metadata.len() });
-                }
-                None => Box::new(bytes),
-                Some(Compression::Gzip) => Box::new(flate2::read::MultiGzDecoder::new(bytes)),
-                Some(Compression::Zstd) => Box::new(zstd::Decoder::new(bytes)?),
-            };
+            let compression = suffixes(path).0;
+            if compression.is_none() && marked == UTF_8 && metadata.is_file() {
+                return Ok(Self { snapshot, decoded: None, start: mark as u64, end: metadata.len() });
+            }
+            let bytes = decompressed(head.as_slice().chain(file), compression)?;
             let mut text =
                 DecodeReaderBytesBuilder::new().encoding(encoding).utf8_passthru(true).strip_bom(true).build(bytes);
             let mut decoded = tempfile::tempfile()?;
@@ -156,6 +152,11 @@ impl Chunk {
     fn advance(&mut self, text: &[u8], line_end: u8) {
         self.offset += text.len() as u64;
         self.first_line += memchr::memchr_iter(line_end, text).count();
+    }
+
+    /// Whether the file ends here.
+    pub fn is_last(&self) -> bool {
+        self.offset + self.length as u64 == self.file.end
     }
 
     pub fn text(&self) -> Result<Vec<u8>> {

@@ -6,15 +6,17 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use arrow::array::{ArrayRef, RecordBatch, StringArray, new_null_array};
+use arrow::array::{ArrayRef, AsArray, RecordBatch, StringArray, new_null_array};
+use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use indexmap::IndexMap;
+use tindra_model::vector::numbers;
 use tindra_model::{Error, Result};
 
 use super::paths::partition_values;
 use crate::Phase;
-use crate::engine::Engine;
-use crate::plan::{Batches, Reader, Source, conform};
+use crate::engine::{Engine, guard};
+use crate::plan::{Batches, Bounds, Reader, Source, Zones, conform};
 
 /// A file as it was when the frame was opened. It is not held open, since there may be thousands.
 pub(super) struct Snapshot {
@@ -23,7 +25,8 @@ pub(super) struct Snapshot {
     stamp: (u64, Option<SystemTime>),
 }
 
-fn stamp(metadata: &Metadata) -> (u64, Option<SystemTime>) {
+/// What changes when a file does.
+pub(crate) fn stamp(metadata: &Metadata) -> (u64, Option<SystemTime>) {
     (metadata.len(), metadata.modified().ok())
 }
 
@@ -39,6 +42,10 @@ impl Snapshot {
         take().map_err(|cause: std::io::Error| Error::file(path, cause))
     }
 
+    pub fn bytes(&self) -> u64 {
+        self.stamp.0
+    }
+
     pub fn reopen(&self) -> Result<File> {
         let file = File::open(&self.absolute).map_err(|cause| Error::file(&self.path, cause))?;
         if stamp(&file.metadata()?) != self.stamp {
@@ -48,14 +55,24 @@ impl Snapshot {
     }
 }
 
-/// Reads at least those of the wanted columns that its file has, in any order and in their own types.
-pub(super) type ReadSplit = Box<dyn Fn(&Schema) -> Result<Batches> + Send + Sync>;
+type ReadSplit = Box<dyn Fn(&Schema) -> Result<Batches> + Send + Sync>;
+type Survey = Box<dyn Fn(&[Field]) -> Zones + Send + Sync>;
 
 /// A partition.
 pub(super) struct Split {
     pub file: usize,
+    /// About how many rows it has.
     pub rows: usize,
+    /// Reads at least those of the wanted columns that its file has, in any order and in their own types.
     pub read: ReadSplit,
+    /// What the file records of some columns.
+    pub zones: Option<Survey>,
+}
+
+impl Split {
+    pub fn new(file: usize, rows: usize, read: impl Fn(&Schema) -> Result<Batches> + Send + Sync + 'static) -> Self {
+        Self { file, rows, read: Box::new(read), zones: None }
+    }
 }
 
 /// What a format found in its files.
@@ -72,6 +89,32 @@ pub(super) struct FileSource {
     splits: Vec<Split>,
     /// For each file, the columns that its folders give.
     constants: Vec<HashMap<String, Option<String>>>,
+    /// Those of them that no file has too.
+    only_in_folders: Vec<String>,
+}
+
+/// The first type that would spell the values as they are.
+fn type_of_folders(values: Vec<&str>) -> DataType {
+    let texts = StringArray::from(values);
+    let respelt = |data_type: &DataType| cast(&cast(&texts, data_type).ok()?, &DataType::Utf8).ok();
+    [DataType::Int64, DataType::Float64, DataType::Boolean, DataType::Date32]
+        .into_iter()
+        .find(|data_type| respelt(data_type).is_some_and(|respelt| *respelt.as_string() == texts))
+        .unwrap_or(DataType::Utf8)
+}
+
+/// A cast to integers would cut a fraction short without a word.
+fn check_whole(column: &ArrayRef, wanted: &Field) -> Result<()> {
+    let found = column.data_type();
+    if wanted.data_type().is_integer()
+        && found.is_numeric()
+        && !found.is_integer()
+        && let Some(value) = numbers(column)?.iter().find(|value| value.fract().abs() > 0.0)
+    {
+        let name = wanted.name();
+        return Err(Error::data(format!("column {name:?} has {value}, which is not an integer; give it another type")));
+    }
+    Ok(())
 }
 
 impl FileSource {
@@ -84,19 +127,14 @@ impl FileSource {
     ) -> Result<Self> {
         let Contents { mut fields, splits } = contents;
         let constants: Vec<_> = paths.iter().map(|path| partition_values(root, path)).collect();
-        let mut all_whole = IndexMap::new();
+        let mut in_folders = IndexMap::<&String, Vec<&str>>::new();
         for (key, value) in
             constants.iter().flatten().filter(|(key, _)| !fields.iter().any(|field| field.name() == key))
         {
-            let whole =
-                value.as_ref().is_none_or(|text| text.parse::<i64>().is_ok_and(|number| number.to_string() == *text));
-            *all_whole.entry(key).or_insert(true) &= whole;
+            in_folders.entry(key).or_default().extend(value.as_deref());
         }
-        fields.extend(
-            all_whole
-                .into_iter()
-                .map(|(key, whole)| Field::new(key, if whole { DataType::Int64 } else { DataType::Utf8 }, true)),
-        );
+        let only_in_folders = in_folders.keys().map(|&key| key.clone()).collect();
+        fields.extend(in_folders.into_iter().map(|(key, values)| Field::new(key, type_of_folders(values), true)));
         for field in &mut fields {
             if let Some(given) = types.iter().rfind(|given| given.name() == field.name()) {
                 *field = given.clone();
@@ -104,7 +142,21 @@ impl FileSource {
         }
         let constants = constants.into_iter().map(HashMap::from_iter).collect();
         let schema = crate::plan::all_nullable(&Schema::new(fields));
-        Ok(Self { engine: engine.clone(), root: root.into(), paths: paths.into(), schema, splits, constants })
+        Ok(Self {
+            engine: engine.clone(),
+            root: root.into(),
+            paths: paths.into(),
+            schema,
+            splits,
+            constants,
+            only_in_folders,
+        })
+    }
+
+    /// Times a decoder, which may panic on a damaged file.
+    fn reading<T>(&self, file: usize, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let culprit = format_args!("{} is damaged: its decoder", self.paths[file].display());
+        self.engine.stopwatch.busy(Phase::Read, || guard(culprit, work))
     }
 
     /// Matches a file's columns to the wanted ones by name.
@@ -118,7 +170,8 @@ impl FileSource {
             (None, _) => new_null_array(field.data_type(), rows),
         };
         let columns: Vec<ArrayRef> = wanted.fields().iter().map(column).collect();
-        conform(wanted, &columns, rows).map_err(|error| error.context(self.paths[file].display()))
+        let whole = columns.iter().zip(wanted.fields()).try_for_each(|(column, field)| check_whole(column, field));
+        whole.and_then(|()| conform(wanted, &columns, rows)).map_err(|error| error.context(self.paths[file].display()))
     }
 }
 
@@ -143,11 +196,29 @@ impl Source for FileSource {
         let wanted = Arc::new(self.schema.project(&columns)?);
         Ok(Arc::new(move |partition| {
             let (source, wanted, split) = (self.clone(), wanted.clone(), &self.splits[partition]);
-            let (file, mut batches) = (split.file, self.engine.stopwatch.busy(Phase::Read, || (split.read)(&wanted))?);
+            let (file, mut batches) = (split.file, self.reading(split.file, || (split.read)(&wanted))?);
             Ok(Box::new(std::iter::from_fn(move || {
-                let next = || Some(batches.next()?.and_then(|batch| source.arrange(file, &wanted, &batch)));
-                source.engine.stopwatch.busy(Phase::Read, next)
+                let next = || batches.next().map(|batch| source.arrange(file, &wanted, &batch?)).transpose();
+                source.reading(file, next).transpose()
             })))
         }))
+    }
+
+    fn has_zones(&self) -> bool {
+        self.splits.first().is_some_and(|split| split.zones.is_some() || !self.constants[split.file].is_empty())
+    }
+
+    fn zones(&self, partition: usize, columns: &[Field]) -> Zones {
+        let split = &self.splits[partition];
+        let mut zones =
+            split.zones.as_ref().map_or_else(|| Zones { rows: vec![1], ..Zones::default() }, |zones| zones(columns));
+        for field in columns.iter().filter(|field| self.only_in_folders.contains(field.name())) {
+            let Some(value) = self.constants[split.file].get(field.name()) else { continue };
+            let texts = StringArray::from(vec![value.as_deref(); zones.rows.len()]);
+            let Ok(min) = cast(&texts, field.data_type()) else { continue };
+            let nulls = zones.rows.iter().map(|&rows| if value.is_none() { rows } else { 0 }).collect();
+            zones.columns.insert(field.name().clone(), Bounds { max: min.clone(), min, nulls });
+        }
+        zones
     }
 }

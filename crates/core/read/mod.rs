@@ -1,20 +1,29 @@
 //! Reading files.
 
+mod avro;
 mod chunks;
 mod csv;
 mod files;
+mod ipc;
 mod json;
+mod libsvm;
+mod orc;
 mod parquet;
-mod paths;
+mod tables;
 mod text;
+
+pub(crate) mod paths;
 
 use std::path::Path;
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, Field};
+use arrow::datatypes::{DataType, Field, Schema};
+pub(crate) use files::stamp;
+pub(crate) use tables::common_type;
 use tindra_model::param::{IntoParam, Params};
 use tindra_model::{Error, Result, schema};
 
+use crate::expr::col;
 use crate::{DataFrame, Format, Phase, Session};
 
 tindra_model::params! {
@@ -37,6 +46,10 @@ tindra_model::params! {
         pad_short_rows: bool = false;
         /// The encoding, such as `windows-1252`, of a file that is neither UTF-8 nor marked as UTF-16.
         encoding: Option<String> = None, Named;
+        /// The length of the vectors of a LIBSVM file. If unset, the highest index tells.
+        num_features: Option<usize> = None, Between(1.0, tindra_model::sparse::MAX_WIDTH as f64);
+        /// Whether the indices of a LIBSVM file start at 0 rather than 1. If unset, they do if any is 0.
+        zero_based: Option<bool> = None;
     }
 }
 
@@ -47,12 +60,20 @@ pub struct DataFrameReader {
     format: Option<Format>,
     options: ReadOptions,
     types: Vec<Field>,
+    /// The only columns to give, if not all.
+    schema: Option<Schema>,
 }
 
 impl Session {
     /// Opens files with options.
     pub fn read(&self) -> DataFrameReader {
-        DataFrameReader { session: self.clone(), format: None, options: ReadOptions::default(), types: vec![] }
+        DataFrameReader {
+            session: self.clone(),
+            format: None,
+            options: ReadOptions::default(),
+            types: vec![],
+            schema: None,
+        }
     }
 
     /// Opens CSV files. They are scanned now, because a column's type depends on all its values.
@@ -60,7 +81,7 @@ impl Session {
         self.read().format(Format::Csv).load(path)
     }
 
-    /// Opens JSON Lines files. They are scanned now, because a column's type depends on all its values.
+    /// Opens files of JSON Lines or JSON arrays. They are scanned now, because a column's type depends on all its values.
     pub fn read_json(&self, path: impl AsRef<Path>) -> Result<DataFrame> {
         self.read().format(Format::Json).load(path)
     }
@@ -88,37 +109,84 @@ impl DataFrameReader {
         self
     }
 
+    /// Fixes the types of these columns, and leaves the others as they are found.
+    pub fn column_types(mut self, columns: Schema) -> Self {
+        self.types.extend(columns.fields().iter().map(|field| Field::clone(field)));
+        self
+    }
+
+    /// Gives exactly these columns, in these types; see [`Session::parse_schema`]. They are matched by name, or by
+    /// position if the option `header` is false. A key that no JSON record has is null.
+    pub fn schema(self, schema: Schema) -> Self {
+        Self { schema: Some(schema), ..self }
+    }
+
     /// Opens a file, the files in a folder, or those that match a pattern such as `data/*.csv`.
     /// Several files are matched by column name. Folders named `key=value` add a column.
     pub fn load(&self, path: impl AsRef<Path>) -> Result<DataFrame> {
         let (path, engine) = (path.as_ref(), &self.session.engine);
         self.options.check()?;
+        let exact = self.schema.iter().flat_map(|schema| schema.fields());
+        let by_position = self.options.header == Some(false);
+        let in_file = |(nth, field): (usize, &Arc<Field>)| match by_position {
+            true => Field::clone(field).with_name(format!("_c{nth}")),
+            false => Field::clone(field),
+        };
+        let types: Vec<Field> = exact.clone().enumerate().map(in_file).chain(self.types.clone()).collect();
         let source = self.session.timed(Phase::Read, || {
             let paths = paths::expand(path, self.format)?;
             let format = self.format.map_or_else(|| paths::common_format(&paths), Ok)?;
             self.check_options_apply(format)?;
-            let contents = match format {
-                Format::Csv | Format::EdgeList => csv::open(engine, &paths, format, &self.options, &self.types)?,
-                Format::Json => json::open(engine, &paths, &self.options, &self.types)?,
+            let mut contents = match format {
+                Format::Csv | Format::EdgeList => csv::open(engine, &paths, format, &self.options, &types)?,
+                Format::Json => json::open(engine, &paths, &self.options, &types)?,
                 Format::Text => text::open(engine, &paths, &self.options)?,
-                Format::Parquet => parquet::open(engine, &paths)?,
+                Format::Libsvm => libsvm::open(engine, &paths, &self.options)?,
+                Format::Parquet => tables::open(engine, &paths, parquet::open)?,
+                Format::Arrow => tables::open(engine, &paths, ipc::open)?,
+                Format::Avro => tables::open(engine, &paths, avro::open)?,
+                Format::Orc => tables::open(engine, &paths, orc::open)?,
             };
-            files::FileSource::new(engine, path, &paths, contents, &self.types)
+            let in_folders = paths::partition_values(path, &paths[0]);
+            for field in exact
+                .clone()
+                .filter(|field| format == Format::Json && in_folders.iter().all(|(key, _)| key != field.name()))
+            {
+                if contents.fields.iter().all(|found| found.name() != field.name()) {
+                    contents.fields.push(Field::clone(field));
+                }
+            }
+            files::FileSource::new(engine, path, &paths, contents, &types)
         })?;
         let frame = DataFrame::scan(&self.session, Arc::new(source))?;
-        for field in &self.types {
+        if let Some(schema) = self.schema.as_ref().filter(|_| by_position) {
+            let (given, found) =
+                (schema.fields().len(), frame.columns().iter().filter(|name| name.starts_with("_c")).count());
+            if given != found {
+                return Err(Error::file(
+                    path,
+                    format!("the rows have {found} cells, but the schema has {given} columns"),
+                ));
+            }
+        }
+        for field in &types {
             schema::find(&frame.schema(), field.name()).map_err(|error| error.context(path.display()))?;
         }
-        Ok(frame)
+        match self.schema {
+            Some(_) => {
+                frame.select(types.iter().zip(exact).map(|(found, given)| col(found.name()).alias(given.name())))
+            }
+            None => Ok(frame),
+        }
     }
 
     fn check_options_apply(&self, format: Format) -> Result<()> {
         let defaults = ReadOptions::default().params();
         let applies = |name: &str| match format {
+            _ if ["num_features", "zero_based"].contains(&name) => format == Format::Libsvm,
             Format::Csv => true,
             Format::EdgeList => name != "delimiter",
-            Format::Json | Format::Text => name == "encoding",
-            Format::Parquet => false,
+            _ => format.is_text() && name == "encoding",
         };
         match self.options.params().iter().find(|(name, value)| defaults[*name] != **value && !applies(name)) {
             Some((name, _)) => Err(Error::parameter(format!("the option {name} does not apply to {}", format.name()))),

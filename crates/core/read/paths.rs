@@ -7,11 +7,13 @@ use tindra_model::{Error, Result};
 
 use crate::Format;
 
+/// What stands for null in the name of a folder.
+pub(crate) const NULL_FOLDER: &str = "__HIVE_DEFAULT_PARTITION__";
 /// The deepest folder that is searched, which also ends a loop of links.
 const MAX_DEPTH: usize = 32;
 
 /// The files that `path` stands for, in the order of their names; at least one.
-pub(super) fn expand(path: &Path, format: Option<Format>) -> Result<Vec<PathBuf>> {
+pub(crate) fn expand(path: &Path, format: Option<Format>) -> Result<Vec<PathBuf>> {
     let (mut files, pattern) = (vec![], path.to_string_lossy());
     match fs::metadata(path) {
         Ok(found) if !found.is_dir() => return Ok(vec![path.into()]),
@@ -77,9 +79,9 @@ pub(super) fn common_format(files: &[PathBuf]) -> Result<Format> {
 }
 
 /// The `key=value` folders between `root` and `file`. Hive's marker for null gives `None`.
-pub(super) fn partition_values(root: &Path, file: &Path) -> Vec<(String, Option<String>)> {
+pub(crate) fn partition_values(root: &Path, file: &Path) -> Vec<(String, Option<String>)> {
     let folders = file.parent().and_then(|parent| parent.strip_prefix(root).ok()).into_iter().flat_map(Path::iter);
     let decode = |text: &str| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
     let pairs = folders.filter_map(|folder| folder.to_str()?.split_once('='));
-    pairs.map(|(key, value)| (decode(key), (value != "__HIVE_DEFAULT_PARTITION__").then(|| decode(value)))).collect()
+    pairs.map(|(key, value)| (decode(key), (value != NULL_FOLDER).then(|| decode(value)))).collect()
 }

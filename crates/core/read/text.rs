@@ -20,7 +20,7 @@ pub(super) fn open(engine: &Engine, paths: &[PathBuf], options: &ReadOptions) ->
     let files = engine.map_ordered(paths.iter(), |path| TextFile::open(path, options.encoding.as_deref()))?;
     let splits = engine.map_ordered(TextFile::lines_of(&files), |(file, chunk)| {
         let (chunk, text) = chunk?;
-        Ok(Split { file, rows: memchr::memchr_iter(b'\n', &text).count(), read: Box::new(move |_| decode(&chunk)) })
+        Ok(Split::new(file, memchr::memchr_iter(b'\n', &text).count(), move |_| decode(&chunk)))
     })?;
     Ok(Contents { fields: vec![Field::new(COLUMN, DataType::Utf8, true)], splits })
 }

@@ -18,45 +18,63 @@ fn push_cell(text: &str, out: &mut Vec<u8>) {
     }
 }
 
-pub(super) fn header(schema: &Schema, delimiter: u8) -> Vec<u8> {
-    let mut out = vec![];
-    for field in schema.fields() {
-        push_cell(field.name(), &mut out);
-        out.push(delimiter);
-    }
-    out.pop();
-    out.push(b'\n');
-    out
+#[derive(Clone, Copy)]
+pub(super) struct Csv {
+    pub delimiter: u8,
+    pub for_spreadsheet: bool,
 }
 
-pub(super) fn encode(batch: &RecordBatch, delimiter: u8, out: &mut Vec<u8>) -> Result<()> {
-    let options = FormatOptions::new().with_null("null").with_display_error(false);
-    let column = |column| {
-        Ok((
-            ArrayFormatter::try_new(column, &options)?,
-            Array::logical_nulls(column),
-            column.data_type().is_primitive(),
-        ))
-    };
-    let columns = batch.columns().iter().map(AsRef::as_ref).map(column).collect::<Result<Vec<_>>>()?;
-    // A row of nulls would pass for a blank one, so it gets empty quotes, where possible in a column that reads them as null.
-    let marked = batch.columns().iter().position(|column| !is_text(column.data_type())).unwrap_or(0);
-    let mut text = String::new();
-    for row in 0..batch.num_rows() {
-        let start = out.len();
-        for (formatter, nulls, is_primitive) in &columns {
-            if nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)) {
-                text.clear();
-                formatter.value(row).write(&mut text)?;
-                if *is_primitive { out.extend_from_slice(text.as_bytes()) } else { push_cell(&text, out) }
-            }
-            out.push(delimiter);
+impl Csv {
+    fn push_text(self, text: &str, out: &mut Vec<u8>) {
+        match self.for_spreadsheet && text.trim_start().starts_with(['=', '+', '-', '@']) {
+            true => push_cell(&format!("'{text}"), out),
+            false => push_cell(text, out),
         }
-        if out.len() - start == columns.len() {
-            out.splice(start + marked..start + marked, *b"\"\"");
+    }
+
+    pub fn header(self, schema: &Schema) -> Vec<u8> {
+        let mut out = if self.for_spreadsheet { "\u{feff}".into() } else { vec![] };
+        for field in schema.fields() {
+            self.push_text(field.name(), &mut out);
+            out.push(self.delimiter);
         }
         out.pop();
         out.push(b'\n');
+        out
     }
-    Ok(())
+
+    pub fn encode(self, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()> {
+        let options = FormatOptions::new().with_null("null").with_display_error(false);
+        let column = |column| {
+            Ok((
+                ArrayFormatter::try_new(column, &options)?,
+                Array::logical_nulls(column),
+                column.data_type().is_primitive(),
+            ))
+        };
+        let columns = batch.columns().iter().map(AsRef::as_ref).map(column).collect::<Result<Vec<_>>>()?;
+        // A row of nulls would pass for a blank one, so it gets empty quotes, where possible in a column that reads them as null.
+        let marked = batch.columns().iter().position(|column| !is_text(column.data_type())).unwrap_or(0);
+        let mut text = String::new();
+        for row in 0..batch.num_rows() {
+            let start = out.len();
+            for (formatter, nulls, is_primitive) in &columns {
+                if nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)) {
+                    text.clear();
+                    formatter.value(row).write(&mut text)?;
+                    match *is_primitive && text != "-inf" {
+                        true => out.extend_from_slice(text.as_bytes()),
+                        false => self.push_text(&text, out),
+                    }
+                }
+                out.push(self.delimiter);
+            }
+            if out.len() - start == columns.len() {
+                out.splice(start + marked..start + marked, *b"\"\"");
+            }
+            out.pop();
+            out.push(b'\n');
+        }
+        Ok(())
+    }
 }

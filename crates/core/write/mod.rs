@@ -1,19 +1,22 @@
-//! Writing files. Partitions are encoded in parallel and appended in order to one file, which appears
-//! under its name only when it is complete.
+//! Writing files. An output appears under its name only when it is complete.
 
+mod append;
 mod csv;
+mod encode;
+mod folder;
 mod json;
+mod libsvm;
 mod parquet;
+mod tables;
 mod text;
 
-use std::fs::File;
-use std::io::Write;
 use std::path::Path;
+use std::time::Instant;
 
-use arrow::array::RecordBatch;
+use encode::{Encoding, Output};
+use tindra_model::param::IntoParam;
 use tindra_model::{Error, Result, atomic};
 
-use crate::format::{Compression, suffixes};
 use crate::{DataFrame, Format, Phase};
 
 tindra_model::choices! {
@@ -21,8 +24,10 @@ tindra_model::choices! {
     pub enum SaveMode {
         /// Fail.
         Error = "error",
-        /// Replace it, once the new file is complete. It may be the file that is being read.
+        /// Replace it, once the new output is complete. It may be what is being read.
         Overwrite = "overwrite",
+        /// Add the rows, matching columns by name. A file is written anew, and a folder gets more files.
+        Append = "append",
         /// Leave it and write nothing.
         Ignore = "ignore",
     }
@@ -34,12 +39,15 @@ pub struct DataFrameWriter {
     frame: DataFrame,
     format: Option<Format>,
     mode: SaveMode,
+    partition_by: Vec<String>,
+    for_spreadsheet: bool,
 }
 
 impl DataFrame {
     /// Writes the rows, with options.
     pub fn write(&self) -> DataFrameWriter {
-        DataFrameWriter { frame: self.clone(), format: None, mode: SaveMode::Error }
+        let (frame, mode) = (self.clone(), SaveMode::Error);
+        DataFrameWriter { frame, format: None, mode, partition_by: vec![], for_spreadsheet: false }
     }
 
     /// Writes a new CSV file. Null is an empty cell and empty text is `""`.
@@ -59,13 +67,14 @@ impl DataFrame {
 }
 
 impl SaveMode {
-    /// Whether to write to `path`; an error if that is not allowed.
+    /// Whether to write to `path`; an error if that is not allowed. An empty folder counts as not there.
     pub fn allows(self, path: &Path) -> Result<bool> {
+        let exists = path.is_file() || path.read_dir().is_ok_and(|mut entries| entries.next().is_some());
         match self {
-            Self::Error if path.is_file() => {
-                Err(Error::file(path, "the file exists; choose another path or set mode to overwrite"))
+            Self::Error if exists => {
+                Err(Error::file(path, "this exists; choose another path, or set mode to overwrite or append"))
             }
-            Self::Ignore => Ok(!path.exists()),
+            Self::Ignore => Ok(!exists),
             _ => Ok(true),
         }
     }
@@ -82,101 +91,43 @@ impl DataFrameWriter {
         Self { mode, ..self }
     }
 
-    /// Writes one file. Text is compressed if the path ends in `.gz` or `.zst`.
+    /// Writes a folder, with the rows of each value of these columns in a folder `column=value` within it.
+    pub fn partition_by(self, columns: impl IntoParam<Vec<String>>) -> Self {
+        Self { partition_by: columns.into_param(), ..self }
+    }
+
+    /// Writes CSV that is safe to open in a spreadsheet: text that starts with `=`, `+`, `-` or `@` gets a `'` in
+    /// front, so that it is not run as a formula, and the file is marked as UTF-8.
+    pub fn for_spreadsheet(self, for_spreadsheet: bool) -> Self {
+        Self { for_spreadsheet, ..self }
+    }
+
+    /// Writes one file; or a folder with a file for each partition, if the path is a folder or ends in `/`.
+    /// Text is compressed if the path ends in `.gz` or `.zst`.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
-        let (format, (compression, suffix)) = (self.format.map_or_else(|| Format::of_path(path), Ok)?, suffixes(path));
+        let encoding = Encoding::new(path, self.format, self.for_spreadsheet)?;
         if !self.mode.allows(path)? {
             return Ok(());
         }
-        let (schema, stopwatch) = (self.frame.schema(), &self.frame.plan.engine.stopwatch);
-        if schema.fields().is_empty() {
+        if self.frame.columns().is_empty() {
             return Err(Error::file(path, "there are no columns to write"));
         }
-        let mut computed = std::time::Instant::now();
-        atomic::write_file(path, |file| {
-            let output = Output { frame: &self.frame, path };
-            match (format, compression) {
-                (Format::Csv, _) => {
-                    let delimiter = if suffix == "tsv" { b'\t' } else { b',' };
-                    output.text(file, compression, csv::header(&schema, delimiter), |batch, out| {
-                        csv::encode(batch, delimiter, out)
-                    })
-                }
-                (Format::Json, _) => output.text(file, compression, vec![], json::encode),
-                (Format::Text, _) => {
-                    text::check(&schema).and_then(|()| output.text(file, compression, vec![], text::encode))
-                }
-                (Format::Parquet, None) => parquet::write(&output, file),
-                (Format::Parquet, Some(_)) => {
-                    Err(Error::file(path, "Parquet is compressed inside; end the name in .parquet"))
-                }
-                (Format::EdgeList, _) => Err(Error::file(path, "edge lists cannot be written; write CSV")),
-            }?;
-            computed = std::time::Instant::now();
-            Ok(())
-        })?;
-        stopwatch.add(Phase::Write, computed.elapsed());
+        if !self.partition_by.is_empty() || path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator) {
+            return folder::write(self, &encoding, path);
+        }
+        if self.mode == SaveMode::Append && path.is_file() {
+            return append::to_file(&self.frame, &encoding, path);
+        }
+        let mut computed = Instant::now();
+        let write =
+            |file: &mut _| encoding.write(Output::frame(&self.frame, path), file).map(|()| computed = Instant::now());
+        if self.mode == SaveMode::Overwrite {
+            atomic::write_file(path, write)
+        } else {
+            atomic::create_file(path, write)
+        }?;
+        self.frame.plan.engine.stopwatch.add(Phase::Write, computed.elapsed());
         Ok(())
-    }
-}
-
-struct Output<'a> {
-    frame: &'a DataFrame,
-    path: &'a Path,
-}
-
-impl Output<'_> {
-    fn failed(&self, cause: impl std::fmt::Display) -> Error {
-        Error::file(self.path, cause)
-    }
-
-    /// Encodes each partition that has rows with `start`, `add` and `finish`, and hands it to `append`.
-    fn each_part<S, T: Send>(
-        &self,
-        start: impl Fn() -> Result<S> + Sync,
-        add: impl Fn(&mut S, &RecordBatch) -> Result<()> + Sync,
-        finish: impl Fn(S) -> Result<T> + Sync,
-        mut append: impl FnMut(T) -> Result<()> + Send,
-    ) -> Result<()> {
-        let (engine, parts) = (&self.frame.plan.engine, self.frame.plan.parts()?);
-        let progress = engine.progress("writing", parts.size_hint().0);
-        let encode = |part: Result<crate::plan::Batches>| {
-            let mut state = None;
-            for batch in part? {
-                let (batch, state) =
-                    (batch?, if let Some(state) = &mut state { state } else { state.insert(start()?) });
-                engine.stopwatch.busy(Phase::Write, || add(state, &batch))?;
-            }
-            engine.stopwatch.busy(Phase::Write, || state.map(&finish).transpose())
-        };
-        engine.for_each_ordered(parts, encode, |encoded| {
-            progress.advance(1);
-            engine.stopwatch.busy(Phase::Write, || encoded.map_or(Ok(()), &mut append))
-        })
-    }
-
-    /// Each part is compressed on its own: both formats allow streams end to end.
-    fn text(
-        &self,
-        file: &mut File,
-        compression: Option<Compression>,
-        header: Vec<u8>,
-        encode: impl Fn(&RecordBatch, &mut Vec<u8>) -> Result<()> + Sync,
-    ) -> Result<()> {
-        let compress = |text: Vec<u8>| {
-            Ok(match compression {
-                None => text,
-                Some(Compression::Zstd) => zstd::bulk::compress(&text, zstd::DEFAULT_COMPRESSION_LEVEL)?,
-                Some(Compression::Gzip) => {
-                    let mut encoder = flate2::write::GzEncoder::new(vec![], flate2::Compression::default());
-                    encoder.write_all(&text)?;
-                    encoder.finish()?
-                }
-            })
-        };
-        let mut append = |bytes: Vec<u8>| file.write_all(&bytes).map_err(|cause| self.failed(cause));
-        append(compress(header)?)?;
-        self.each_part(|| Ok(vec![]), |out, batch| encode(batch, out), compress, append)
     }
 }

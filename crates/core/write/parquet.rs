@@ -11,10 +11,10 @@ use parquet::schema::types::ColumnPath;
 use tindra_model::Result;
 use tindra_model::schema::is_text;
 
-use super::Output;
+use super::encode::Output;
 
 pub(super) fn write(output: &Output, file: &mut File) -> Result<()> {
-    let (schema, failed) = (output.frame.schema(), |cause: ParquetError| output.failed(cause));
+    let (schema, failed) = (&output.schema, |cause: ParquetError| output.failed(cause));
     // On numbers, a dictionary costs several times the rest of the writing and seldom beats the compression.
     let mut properties = WriterProperties::builder().set_compression(Compression::SNAPPY).set_dictionary_enabled(false);
     for field in schema.fields().iter().filter(|field| is_text(field.data_type())) {

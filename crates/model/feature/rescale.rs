@@ -3,7 +3,6 @@
 use arrow::datatypes::{Field, Schema};
 use tindra_kernels::columns::{Affine, rescale_to_rows};
 
-use crate::schema::Features;
 use crate::vector::{VectorInput, vector_array};
 use crate::{Result, Step};
 
@@ -14,7 +13,7 @@ pub(super) fn outputs(input: &Schema, input_col: &str, output_col: &str) -> Resu
 /// NaN passes through, so that a scaled vector can still go to a tree.
 pub(super) fn steps(input: &Schema, input_col: &str, output_col: &str, maps: Vec<Affine>) -> Result<Vec<Step>> {
     let vectors = VectorInput::new(input, input_col)?.of_width(maps.len())?;
-    let output = Features(vectors.features.resolve(maps.len())).rescaled().field(output_col);
+    let output = vectors.features.with_width(maps.len()).rescaled().field(output_col);
     Ok(vec![Step::from_vector(input_col, output, move |array| {
         vector_array(rescale_to_rows(&vectors.read(array)?.columns(), &maps), maps.len(), true)
     })])

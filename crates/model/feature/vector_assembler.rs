@@ -51,8 +51,7 @@ impl VectorAssembler {
         if let (Some(first), Some(last)) = (features.iter().position(stretches), features.iter().rposition(stretches))
             && first < last
         {
-            let merged = Feature { name: self.output_col.clone(), categories: None, stretches: true };
-            let lost: Vec<Feature> = features.splice(first..=last, [merged]).collect();
+            let lost: Vec<Feature> = features.splice(first..=last, Features::unknown(&self.output_col).0).collect();
             if let Some(Feature { name, .. }) = lost.iter().find(|feature| feature.categories.is_some()) {
                 return Err(Error::schema(format!(
                     "the categories of {name:?} lie between two vectors of unknown length; put it first or last in input_cols"

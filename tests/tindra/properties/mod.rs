@@ -1,6 +1,7 @@
 //! Properties that hold for any input, checked against independent references.
 
 mod datasets;
+mod formats;
 mod graphs;
 mod learners;
 

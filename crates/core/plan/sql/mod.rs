@@ -10,6 +10,7 @@ mod tokens;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use arrow::datatypes::{Field, Schema};
 use datafusion::common::config::Dialect;
 use datafusion::common::{Column, DFSchema, Result as DfResult, TableReference};
 use datafusion::datasource::ViewTable;
@@ -129,6 +130,22 @@ pub(crate) fn expression(engine: &Engine, schema: &DFSchema, text: &str) -> Resu
     rewrite::to_datafusion(&mut parsed.expr)?;
     let state = engine.expressions.get_or_init(|| state(engine)).as_ref().map_err(Error::clone)?;
     state.create_logical_expr_from_sql_expr(parsed, schema).engine()
+}
+
+/// Reads names with their types, apart by commas.
+pub(crate) fn columns(engine: &Engine, text: &str) -> Result<Schema> {
+    let column = |parser: &mut Parser| {
+        let name = parser.parse_identifier()?.value;
+        let _ = parser.consume_token(&Token::Colon);
+        Ok((name, parser.parse_data_type()?))
+    };
+    let field = |(name, data_type): (String, ast::DataType)| {
+        let null = expression(engine, &DFSchema::empty(), &format!("CAST(NULL AS {data_type})"))?;
+        Ok(Field::new(name, null.get_type(&DFSchema::empty()).engine()?, true))
+    };
+    let fields = parse(tokens::typed(text)?, |parser| parser.parse_comma_separated(column))
+        .and_then(|columns| columns.into_iter().map(field).collect::<Result<Vec<_>>>());
+    Ok(Schema::new(fields.map_err(|error| error.context("in the schema"))?))
 }
 
 #[derive(Debug)]

@@ -27,8 +27,8 @@ use super::ReadOptions;
 use super::chunks::{Chunk, TextFile};
 use super::files::{Contents, Split};
 use crate::Format;
-use crate::engine::{Engine, Lease};
-use crate::plan::{Batches, bytes_of};
+use crate::engine::{Engine, Lease, bytes_of};
+use crate::plan::Batches;
 
 type Columns = IndexMap<String, Evidence>;
 
@@ -285,6 +285,6 @@ impl Surveyed {
             };
             Ok(Box::new(batches.into_iter().map(Ok)) as Batches)
         };
-        Split { file, rows, read: Box::new(read) }
+        Split::new(file, rows, read)
     }
 }

@@ -1,22 +1,10 @@
-//! JSON Lines. Opening scans every line for the shape of its values; reading decodes the wanted columns.
+//! The types that JSON records need.
 
 use std::fmt;
-use std::io::Cursor;
-use std::path::PathBuf;
-use std::sync::Arc;
 
-use arrow::datatypes::{DataType, Field, Schema};
-use arrow::json::ReaderBuilder;
+use arrow::datatypes::{DataType, Field};
 use indexmap::IndexMap;
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
-use tindra_model::{Error, Result};
-
-use super::ReadOptions;
-use super::chunks::{Chunk, TextFile};
-use super::files::{Contents, Split};
-use crate::BATCH_ROWS;
-use crate::engine::Engine;
-use crate::plan::Batches;
 
 /// The deepest nesting of lists and objects.
 const MAX_DEPTH: usize = 32;
@@ -37,7 +25,7 @@ mod seen {
 
 /// The values seen at one place in the records.
 #[derive(Default)]
-enum Shape {
+pub(super) enum Shape {
     #[default]
     Null,
     Single(u8),
@@ -48,7 +36,17 @@ enum Shape {
 const CLASH: &str = "a key holds lists, objects or single values by turns; give it one of these throughout";
 
 impl Shape {
-    fn merge(&mut self, other: Self) -> Result<(), &'static str> {
+    /// Makes room for one more record.
+    pub fn widen(&mut self, record: &[u8]) -> serde_json::Result<()> {
+        let mut parser = serde_json::Deserializer::from_slice(record);
+        Widen { shape: self, depth: 0, line: record }.deserialize(&mut parser).and_then(|()| parser.end())
+    }
+
+    pub fn has_fractions(&self, key: &str) -> bool {
+        matches!(self, Self::Object(keys) if matches!(keys.get(key), Some(Self::Single(kinds)) if kinds & seen::FRACTION != 0))
+    }
+
+    pub fn merge(&mut self, other: Self) -> Result<(), &'static str> {
         match (self, other) {
             (_, Self::Null) => {}
             (this @ Self::Null, other) => *this = other,
@@ -76,7 +74,7 @@ impl Shape {
         }
     }
 
-    fn fields(&self) -> Vec<Field> {
+    pub fn fields(&self) -> Vec<Field> {
         let Self::Object(keys) = self else { return vec![] };
         keys.iter().map(|(key, shape)| Field::new(key, shape.data_type(), true)).collect()
     }
@@ -206,75 +204,4 @@ impl Visitor<'_> for FindKey<'_> {
             None => Err(E::custom(format!("the objects have more than {MAX_KEYS} different keys"))),
         }
     }
-}
-
-/// The shape of a chunk's records, and their number.
-fn survey(chunk: &Chunk, text: &[u8], types: &[Field]) -> Result<(Shape, usize)> {
-    chunk.check_utf8(text)?;
-    let (mut shape, mut rows, mut start) = (Shape::Null, 0, 0);
-    for end in memchr::memchr_iter(b'\n', text).chain([text.len()]) {
-        let (offset, line) = (start, text[start..end].trim_ascii());
-        start = end + 1;
-        if line.is_empty() {
-            continue;
-        }
-        let refuse = |cause: &str| chunk.error(text, offset, cause);
-        if line[0] != b'{' {
-            return Err(refuse("each line must be one JSON object; convert an array with `jq -c '.[]'`"));
-        }
-        let mut parser = serde_json::Deserializer::from_slice(line);
-        let parsed = Widen { shape: &mut shape, depth: 0, line }.deserialize(&mut parser).and_then(|()| parser.end());
-        parsed.map_err(|cause| match cause.is_eof() {
-            true => refuse("the object does not end on its line; each line must be one whole JSON object"),
-            false => refuse(&cause.to_string().replace(" at line 1 column ", " at character ")),
-        })?;
-        // Decoding would cut a fraction short without a word.
-        for field in types.iter().filter(|field| field.data_type().is_integer()) {
-            if let Shape::Object(keys) = &shape
-                && matches!(keys.get(field.name()), Some(Shape::Single(kinds)) if kinds & seen::FRACTION != 0)
-            {
-                let (name, record) =
-                    (field.name(), serde_json::from_slice::<serde_json::Value>(line).unwrap_or_default());
-                return Err(refuse(&format!(
-                    "column {name:?} has {}, which is not an integer; give it another type",
-                    record[name]
-                )));
-            }
-        }
-        rows += 1;
-    }
-    Ok((shape, rows))
-}
-
-pub(super) fn open(engine: &Engine, paths: &[PathBuf], options: &ReadOptions, types: &[Field]) -> Result<Contents> {
-    let files = engine.map_ordered(paths.iter(), |path| TextFile::open(path, options.encoding.as_deref()))?;
-    let progress = engine.progress("reading", files.iter().map(|file| file.chunk_count()).sum());
-    let (mut whole, mut splits) = (Shape::Null, vec![]);
-    engine.for_each_ordered(
-        TextFile::lines_of(&files),
-        |(file, chunk)| chunk.and_then(|(chunk, text)| Ok((file, survey(&chunk, &text, types)?, chunk))),
-        |(file, (shape, rows), chunk)| {
-            whole.merge(shape).map_err(|cause| chunk.error(&[], 0, format!("from here on, {cause}")))?;
-            splits.push(Split { file, rows, read: Box::new(move |wanted| decode(&chunk, wanted)) });
-            progress.advance(1);
-            Ok(())
-        },
-    )?;
-    if matches!(whole, Shape::Null) {
-        return Err(Error::file(&paths[0], "the file is empty; it needs at least one record"));
-    }
-    Ok(Contents { fields: whole.fields(), splits })
-}
-
-fn decode(chunk: &Chunk, wanted: &Schema) -> Result<Batches> {
-    // The decoder needs a column to count rows by.
-    let schema = if wanted.fields().is_empty() {
-        Schema::new(vec![Field::new("\0", DataType::Null, true)])
-    } else {
-        wanted.clone()
-    };
-    let builder = ReaderBuilder::new(Arc::new(schema)).with_batch_size(BATCH_ROWS).with_coerce_primitive(true);
-    let path = chunk.file.path().to_owned();
-    let batches = builder.build(Cursor::new(chunk.text()?))?;
-    Ok(Box::new(batches.map(move |batch| batch.map_err(|cause| Error::from(cause).context(path.display())))))
 }

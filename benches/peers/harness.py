@@ -1,0 +1,60 @@
+"""What the comparisons share: the binaries, a folder for inputs, and timing in fresh processes."""
+
+import json
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+INPUTS = Path(tempfile.gettempdir()) / "tindra-benchmarks"
+
+Command = Sequence[str | Path]
+
+
+@cache
+def binaries() -> dict[str, str]:
+    """Builds the command line and `timed`, with the features that `cargo bench` uses."""
+    build = ["cargo", "build", "--release", "--bin", "tindra", "--bench", "timed", "--message-format", "json"]
+    lines = subprocess.run(build, cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True).stdout.splitlines()
+    return {built["target"]["name"]: built["executable"] for built in map(json.loads, lines) if built.get("executable")}
+
+
+def made(name: str, write: Callable[[Path], object]) -> Path:
+    """An input, which is written the first time that it is asked for."""
+    path = INPUTS / name
+    if not path.exists():
+        INPUTS.mkdir(exist_ok=True)
+        draft = path.with_name(f"draft-{name}")
+        write(draft)
+        draft.rename(path)
+    return path
+
+
+@dataclass
+class Run:
+    """One finished process."""
+
+    seconds: float
+    peak_bytes: int
+    output: str
+
+
+def run(command: Command) -> Run:
+    """Runs a command to its end. GNU time starts it, since a child of this process would inherit its peak memory."""
+    with tempfile.NamedTemporaryFile("r") as report:
+        start = time.perf_counter()
+        timed = ["time", "--format=%M", f"--output={report.name}", *map(os.fspath, command)]
+        output = subprocess.run(timed, check=True, stdout=subprocess.PIPE, text=True).stdout
+        return Run(time.perf_counter() - start, 1024 * int(report.read()), output)
+
+
+def reported(command: Command, repeats: int) -> tuple[float, float]:
+    """The medians of the two numbers that a command prints last: its seconds, and a measure of its result."""
+    runs = [run(command).output.split()[-2:] for _ in range(repeats)]
+    return statistics.median(float(seconds) for seconds, _ in runs), statistics.median(float(r) for _, r in runs)
