@@ -1,16 +1,22 @@
 //! One job through the crate, once, for the scripts in `benches/peers`: `timed JOB PATH...` prints its seconds and
-//! the number of rows in its result.
+//! the number of rows in its result. With `--in-memory` a query's tables are read first, and with `--bare` the job is
+//! SQL that DataFusion alone runs on those same batches.
 
+use std::sync::Arc;
 use std::time::Instant;
 
+use datafusion::datasource::MemTable;
+use datafusion::prelude::SessionContext;
+use tindra::arrow::array::RecordBatch;
 use tindra::prelude::*;
+
+type Outcome<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 /// Polars and DataFusion's Python package bring such an allocator too.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-fn query(session: &Session, job: &str, paths: &[String]) -> Result<DataFrame> {
-    let table = |nth: usize| session.read().load(&paths[nth]);
+fn query(job: &str, table: impl Fn(usize) -> Result<DataFrame>) -> Result<DataFrame> {
     match job {
         "read" => table(0),
         "filter" => table(0)?.filter(col("price").gt(90.0) & col("city").eq("city 7"))?.select(["id", "price"]),
@@ -33,18 +39,52 @@ fn word_count(session: &Session, path: &str) -> Result<usize> {
     Ok(words.reduce_by_key(|a, b| a + b).collect()?.len())
 }
 
-fn main() -> Result<()> {
-    let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let [job, paths @ ..] = arguments.as_slice() else { return Ok(()) };
-    if paths.is_empty() {
-        eprintln!("skipped: the scripts in benches/peers run this benchmark");
-        return Ok(());
+/// The tables `t0`, `t1` and so on, a partition for each thread.
+fn bare_context(tables: &[DataFrame], threads: usize) -> Outcome<SessionContext> {
+    let context = SessionContext::new();
+    for (nth, table) in tables.iter().enumerate() {
+        let batches = table.collect()?;
+        let partitions = batches.chunks(batches.len().div_ceil(threads)).map(<[_]>::to_vec).collect();
+        context.register_table(format!("t{nth}"), Arc::new(MemTable::try_new(table.schema(), partitions)?))?;
     }
-    let (session, start) = (Session::local(), Instant::now());
-    let (rows, _kept) = match job.as_str() {
-        "word-count" => (word_count(&session, &paths[0])?, vec![]),
-        _ => query(&session, job, paths)?.collect().map(|all| (all.iter().map(|batch| batch.num_rows()).sum(), all))?,
-    };
-    println!("{} {rows}", start.elapsed().as_secs_f64());
+    Ok(context)
+}
+
+/// Prints the time that some work takes, and the rows that it gives.
+fn report<T>(work: impl FnOnce() -> Outcome<T>, rows: impl Fn(&T) -> usize) -> Outcome<()> {
+    let (start, result) = (Instant::now(), work()?);
+    println!("{} {}", start.elapsed().as_secs_f64(), rows(&result));
     Ok(())
+}
+
+fn main() -> Outcome<()> {
+    let (arguments, session): (Vec<String>, _) = (std::env::args().skip(1).collect(), Session::local());
+    let rows = |batches: &Vec<RecordBatch>| batches.iter().map(RecordBatch::num_rows).sum();
+    let in_memory = |paths: &[&str]| -> Result<Vec<DataFrame>> {
+        paths
+            .iter()
+            .map(|path| {
+                session.read().load(path).and_then(|table| session.from_batches(table.schema(), table.collect()?))
+            })
+            .collect()
+    };
+    match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["word-count", path] => report(|| Ok(word_count(&session, path)?), |&words| words),
+        ["--bare", sql, ref paths @ ..] => {
+            let (context, runtime) =
+                (bare_context(&in_memory(paths)?, session.threads())?, tokio::runtime::Runtime::new()?);
+            report(|| Ok(runtime.block_on(async { context.sql(sql).await?.collect().await })?), rows)
+        }
+        ["--in-memory", job, ref paths @ ..] => {
+            let tables = in_memory(paths)?;
+            report(|| Ok(query(job, |nth| Ok(tables[nth].clone()))?.collect()?), rows)
+        }
+        [job, ref paths @ ..] if !paths.is_empty() && !arguments.contains(&"--bench".into()) => {
+            report(|| Ok(query(job, |nth| session.read().load(paths[nth]))?.collect()?), rows)
+        }
+        _ => {
+            eprintln!("skipped: the scripts in benches/peers run this benchmark");
+            Ok(())
+        }
+    }
 }

@@ -10,9 +10,10 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from harness import binaries, made, reported
+from harness import Command, binaries, made, reported
 
 ORDERS, CUSTOMERS, LINES = 10_000_000, 1_000_000, 4_000_000
+SCALA = Path(__file__).with_name("word_count.scala")
 QUERIES = {
     "filter": "SELECT id, price FROM t0 WHERE price > 90.0 AND city = 'city 7'",
     "few-groups": "SELECT city, avg(price), sum(quantity), count(*) FROM t0 GROUP BY city",
@@ -89,19 +90,26 @@ def main() -> None:
     """Prints a table of the chosen jobs, or of all."""
     csv = made("orders.csv", lambda path: orders().write_csv(path))
     tables = [
-        made(f"{rows.__name__}.parquet", lambda path, rows=rows: rows().write_parquet(path, compression="snappy"))
-        for rows in (orders, customers)
-    ]  # type: ignore[misc]
-    jobs = [("read-csv", "Polars", "read", [csv]), ("read-parquet", "Polars", "read", tables[:1])]
-    jobs += [(name, "DataFusion", name, tables) for name in QUERIES]
-    jobs += [("word-count", "PySpark", "word-count", [made("prose.txt", write_prose)])]
+        made("orders.parquet", lambda path: orders().write_parquet(path, compression="snappy")),
+        made("customers.parquet", lambda path: customers().write_parquet(path, compression="snappy")),
+    ]
+    prose, timed = made("prose.txt", write_prose), binaries()["timed"]
+    python, shell = [sys.executable, __file__, "--peer"], Path(sys.executable).with_name("spark-shell")
+    scala: Command = [shell, "--conf", "spark.driver.host=127.0.0.1", "--conf", f"spark.prose={prose}", "-I", SCALA]
+    jobs: list[tuple[str, str, Command, Command]] = [
+        ("read-csv", "Polars", ["read", csv], [*python, "read", csv]),
+        ("read-parquet", "Polars", ["read", tables[0]], [*python, "read", tables[0]]),
+    ]
+    for name, sql in QUERIES.items():
+        jobs.append((name, "DataFusion, in memory", ["--in-memory", name, *tables], [timed, "--bare", sql, *tables]))
+        jobs.append((name, "DataFusion, from Parquet", [name, *tables], [*python, name, *tables]))
+    jobs.append(("word-count", "Spark, in Python", ["word-count", prose], [*python, "word-count", prose]))
+    jobs.append(("word-count", "Spark, in Scala", ["word-count", prose], scala))
     print("| Job | Peer | Its seconds | Tindra's | Lead |\n|---|---|---|---|---|")
-    for name, peer, job, paths in jobs:
+    for name, peer, arguments, command in jobs:
         if name in sys.argv[1:] or len(sys.argv) == 1:
-            ours, rows = reported([binaries()["timed"], job, *paths], 5)
-            theirs, expected = reported(
-                [sys.executable, __file__, "--peer", job, *paths], 1 if peer == "PySpark" else 5
-            )
+            ours, rows = reported([timed, *arguments], 3)
+            theirs, expected = reported(command, 1 if peer.startswith("Spark") else 3)
             assert rows == expected, f"{name} gave {rows} rows, and {peer} {expected}"
             print(f"| {name} | {peer} | {theirs:.2f} | {ours:.2f} | {theirs / ours:.2f}x |", flush=True)
 

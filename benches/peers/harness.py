@@ -1,7 +1,6 @@
 """What the comparisons share: the binaries, a folder for inputs, and timing in fresh processes."""
 
 import json
-import os
 import statistics
 import subprocess
 import tempfile
@@ -49,7 +48,7 @@ def run(command: Command) -> Run:
     """Runs a command to its end. GNU time starts it, since a child of this process would inherit its peak memory."""
     with tempfile.NamedTemporaryFile("r") as report:
         start = time.perf_counter()
-        timed = ["time", "--format=%M", f"--output={report.name}", *map(os.fspath, command)]
+        timed = ["time", "--format=%M", f"--output={report.name}", *map(str, command)]
         output = subprocess.run(timed, check=True, stdout=subprocess.PIPE, text=True).stdout
         return Run(time.perf_counter() - start, 1024 * int(report.read()), output)
 

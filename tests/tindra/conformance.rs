@@ -167,9 +167,23 @@ fn graphs_give_sparks_answers() {
 
 #[test]
 fn queries_give_sparks_answers() {
+    check_queries(Ok);
+}
+
+/// From Parquet, filters reach the row groups and text travels in another form.
+#[test]
+fn queries_on_parquet_give_sparks_answers() {
+    let folder = Folder::new();
+    check_queries(|table| {
+        let path = folder.path(&format!("{}.parquet", folder.entries()));
+        table.write_parquet(&path).and_then(|()| table.session().read_parquet(&path))
+    });
+}
+
+fn check_queries(store: impl Fn(DataFrame) -> Result<DataFrame>) {
     run_all("sql", 39, |session, case| {
         for (name, path) in each(&case["tables"]) {
-            read(session, path)?.create_view(name);
+            store(read(session, path)?)?.create_view(name);
         }
         let result = session.sql(case["query"].as_str().unwrap())?;
         let mut found: Vec<Value> =

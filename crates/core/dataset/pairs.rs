@@ -1,10 +1,11 @@
 //! Datasets of keys and values.
 
+use std::collections::HashMap;
 use std::hash::Hash;
 use std::sync::Arc;
 
-use foldhash::fast::RandomState;
-use indexmap::IndexMap;
+use foldhash::fast::FixedState;
+
 use serde::{Deserialize, Serialize};
 use tindra_model::Result;
 
@@ -39,10 +40,10 @@ impl<K: Send + 'static, V: Send + 'static> Dataset<(K, V)> {
 }
 
 impl<K: Portable + Hash + Eq, V: Portable> Dataset<(K, V)> {
-    /// Within each partition, one item for each key, in order of first appearance.
+    /// Within each partition, one item for each key, in an order that the keys alone decide.
     fn combined<C: Send + 'static>(&self, add: impl Fn(Option<C>, V) -> C + Send + Sync + 'static) -> Dataset<(K, C)> {
         self.narrow(move |input| {
-            let mut combined = IndexMap::<K, Option<C>, RandomState>::default();
+            let mut combined = HashMap::<K, Option<C>, FixedState>::default();
             for item in input {
                 let (key, value) = item?;
                 let slot = combined.entry(key).or_default();

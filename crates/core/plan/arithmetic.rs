@@ -3,9 +3,9 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, AsArray, Datum};
+use arrow::array::{Array, ArrayRef, AsArray, Datum};
 use arrow::compute::kernels::numeric;
-use arrow::datatypes::{DataType, FieldRef, Float64Type};
+use arrow::datatypes::{DataType, Decimal128Type, Field, FieldRef, Float64Type, Int64Type};
 use datafusion::common::tree_node::Transformed;
 use datafusion::common::{Column, DFSchema, Result as DfResult};
 use datafusion::logical_expr::binary::BinaryTypeCoercer;
@@ -41,6 +41,19 @@ pub(crate) fn binary(left: Expr, operator: Operator, right: Expr, schema: &DFSch
     Ok(ScalarUDF::new_from_impl(Checked { operator, signature }).call(inputs))
 }
 
+/// Integers as decimals. A cast would check that each one fits, which any does.
+fn widened(integers: Expr, schema: &DFSchema) -> DfResult<Expr> {
+    const WIDE: DataType = DataType::Decimal128(20, 0);
+    if integers.get_type(schema)? != DataType::Int64 {
+        return Ok(cast(integers, WIDE));
+    }
+    let widen = |inputs: &[ArrayRef]| {
+        Ok(Arc::new(inputs[0].as_primitive::<Int64Type>().unary::<_, Decimal128Type>(i128::from).with_data_type(WIDE))
+            as ArrayRef)
+    };
+    Ok(super::call("widen", Field::new("", WIDE, true), Arc::new(widen), None, vec![cast(integers, DataType::Int64)]))
+}
+
 /// The plan with its sums of integers made in decimals and cast back, so that an overflow is an error.
 pub(crate) fn check_sums(plan: LogicalPlan) -> DfResult<LogicalPlan> {
     let check = |node: LogicalPlan| {
@@ -51,7 +64,7 @@ pub(crate) fn check_sums(plan: LogicalPlan) -> DfResult<LogicalPlan> {
                 && call.func.name() == "sum"
                 && call.params.args[0].get_type(aggregate.input.schema())?.is_integer()
             {
-                call.params.args[0] = cast(call.params.args[0].clone(), DataType::Decimal128(20, 0));
+                call.params.args[0] = widened(call.params.args[0].clone(), aggregate.input.schema())?;
                 (*expr, changed) = (Expr::AggregateFunction(call).alias(format!("wide {}", expr.schema_name())), true);
             }
         }

@@ -13,6 +13,7 @@ mod prune;
 mod scan;
 mod source;
 mod stream;
+mod views;
 
 pub(crate) mod arithmetic;
 pub(crate) mod seconds;
@@ -34,6 +35,7 @@ pub(crate) use source::{
     Batches, Items, MemorySource, Reader, Source, chain, check_partitions, run_of, slices, starts,
 };
 use tindra_model::{Error, ErrorKind, Result};
+pub(crate) use views::as_views;
 
 use crate::engine::Engine;
 

@@ -11,18 +11,17 @@ use tindra_model::Result;
 use super::scan::source_of;
 use super::{EngineResult, Plan};
 
+pub(super) fn has_subquery(node: &LogicalPlan) -> bool {
+    node.apply_subqueries(|_| Ok(TreeNodeRecursion::Stop)).is_ok_and(|outcome| outcome == TreeNodeRecursion::Stop)
+}
+
 /// Whether a node treats each input partition on its own and keeps its order.
 fn is_narrow(node: &LogicalPlan) -> bool {
-    let mut has_subquery = false;
-    let _ = node.apply_subqueries(|_| {
-        has_subquery = true;
-        Ok(TreeNodeRecursion::Stop)
-    });
     use LogicalPlan::*;
     match node {
         TableScan(scan) => source_of(scan).is_some(),
         Projection(_) | Filter(_) | SubqueryAlias(_) | Unnest(_) | Union(_) | Values(_) | EmptyRelation(_) => {
-            !has_subquery
+            !has_subquery(node)
         }
         _ => false,
     }

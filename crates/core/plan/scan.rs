@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use arrow::array::{RecordBatch, UInt32Array};
 use arrow::compute::take_record_batch;
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{DataType, SchemaRef};
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::stats::Precision;
@@ -40,7 +40,10 @@ pub(super) struct Lanes(pub usize);
 pub(crate) fn scan(engine: &Arc<Engine>, source: Arc<dyn Source>) -> Result<LogicalPlan> {
     // DataFusion compares scans by table name, so no two sources may share one.
     static NEXT_ID: AtomicU64 = AtomicU64::new(1);
-    let name = TableReference::bare(format!("#{}", NEXT_ID.fetch_add(1, Relaxed)));
+    scan_as(engine, TableReference::bare(format!("#{}", NEXT_ID.fetch_add(1, Relaxed))), source)
+}
+
+pub(super) fn scan_as(engine: &Arc<Engine>, name: TableReference, source: Arc<dyn Source>) -> Result<LogicalPlan> {
     let schema = all_nullable(&source.schema());
     let mut names = HashSet::new();
     if let Some(field) = schema.fields().iter().find(|field| !names.insert(field.name())) {
@@ -125,7 +128,8 @@ impl TableProvider for Table {
 
 /// A slice of a much larger batch as a copy. Sorts and joins would count the whole for each slice.
 fn compact(batch: RecordBatch) -> Result<RecordBatch> {
-    if get_record_batch_memory_size(&batch) <= 4 * bytes_of(std::slice::from_ref(&batch)) + (1 << 16) {
+    let has_views = batch.columns().iter().any(|column| *column.data_type() == DataType::Utf8View);
+    if has_views || get_record_batch_memory_size(&batch) <= 4 * bytes_of(std::slice::from_ref(&batch)) + (1 << 16) {
         return Ok(batch);
     }
     Ok(take_record_batch(&batch, &UInt32Array::from_iter_values(0..batch.num_rows() as u32))?)

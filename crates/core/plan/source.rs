@@ -83,6 +83,11 @@ pub(crate) trait Source: Send + Sync {
         Zones::default()
     }
 
+    /// The same rows with their text as string views, if that is quicker to read.
+    fn with_views(&self) -> Option<Arc<dyn Source>> {
+        None
+    }
+
     /// If this is a cache, empties it and returns the plan that fills it.
     fn release(&self) -> Option<Plan> {
         None

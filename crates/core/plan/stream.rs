@@ -48,7 +48,7 @@ impl Plan {
         let partitions = if prefer_hash_join { lanes } else { lanes.max(2) };
         let mut config = SessionConfig::new().with_target_partitions(partitions).with_extension(Arc::new(Lanes(lanes)));
         config.options_mut().optimizer.prefer_hash_join = prefer_hash_join;
-        let (physical, context) = self.compile(config)?;
+        let (physical, context) = self.on_views()?.compile(config)?;
         let hashes = physical.exists(|node| Ok(node.is::<HashJoinExec>())).engine()?;
 
         let (sender, mut receiver) = tokio::sync::mpsc::channel(WAITING);

@@ -14,9 +14,9 @@ use tindra_model::vector::numbers;
 use tindra_model::{Error, Result};
 
 use super::paths::partition_values;
-use crate::Phase;
 use crate::engine::{Engine, guard};
-use crate::plan::{Batches, Bounds, Reader, Source, Zones, conform};
+use crate::plan::{Batches, Bounds, Reader, Source, Zones, as_views, conform};
+use crate::{Format, Phase};
 
 /// A file as it was when the frame was opened. It is not held open, since there may be thousands.
 pub(super) struct Snapshot {
@@ -81,14 +81,17 @@ pub(super) struct Contents {
     pub splits: Vec<Split>,
 }
 
+#[derive(Clone)]
 pub(super) struct FileSource {
     engine: Arc<Engine>,
     root: PathBuf,
-    paths: Vec<PathBuf>,
+    paths: Arc<[PathBuf]>,
     schema: SchemaRef,
-    splits: Vec<Split>,
+    splits: Arc<[Split]>,
+    /// Whether the decoder can give text as views.
+    decodes_views: bool,
     /// For each file, the columns that its folders give.
-    constants: Vec<HashMap<String, Option<String>>>,
+    constants: Arc<[HashMap<String, Option<String>>]>,
     /// Those of them that no file has too.
     only_in_folders: Vec<String>,
 }
@@ -122,7 +125,7 @@ impl FileSource {
         engine: &Arc<Engine>,
         root: &Path,
         paths: &[PathBuf],
-        contents: Contents,
+        (format, contents): (Format, Contents),
         types: &[Field],
     ) -> Result<Self> {
         let Contents { mut fields, splits } = contents;
@@ -147,7 +150,8 @@ impl FileSource {
             root: root.into(),
             paths: paths.into(),
             schema,
-            splits,
+            splits: splits.into(),
+            decodes_views: format == Format::Parquet,
             constants,
             only_in_folders,
         })
@@ -202,6 +206,11 @@ impl Source for FileSource {
                 source.reading(file, next).transpose()
             })))
         }))
+    }
+
+    fn with_views(&self) -> Option<Arc<dyn Source>> {
+        let schema = Some(as_views(&self.schema)).filter(|schema| self.decodes_views && *schema != self.schema)?;
+        Some(Arc::new(Self { schema, ..self.clone() }))
     }
 
     fn has_zones(&self) -> bool {

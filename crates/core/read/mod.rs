@@ -156,7 +156,7 @@ impl DataFrameReader {
                     contents.fields.push(Field::clone(field));
                 }
             }
-            files::FileSource::new(engine, path, &paths, contents, &types)
+            files::FileSource::new(engine, path, &paths, (format, contents), &types)
         })?;
         let frame = DataFrame::scan(&self.session, Arc::new(source))?;
         if let Some(schema) = self.schema.as_ref().filter(|_| by_position) {

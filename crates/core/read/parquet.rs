@@ -2,9 +2,11 @@
 
 use std::ops::Range;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use arrow::datatypes::{Field, Schema, SchemaRef};
+use arrow::array::ArrayRef;
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
@@ -12,10 +14,11 @@ use parquet::basic::Type;
 use parquet::file::metadata::RowGroupMetaData;
 use parquet::file::statistics::Statistics;
 use tindra_model::Result;
+use tindra_model::schema::is_text;
 
 use super::files::{Snapshot, Split};
 use super::tables::{projection, unreadable};
-use crate::plan::{Batches, Bounds, Zones};
+use crate::plan::{Batches, Bounds, Zones, as_views};
 use crate::{BATCH_ROWS, PARTITION_ROWS};
 
 /// Wide rows make a partition of fewer rows, and of about this many bytes.
@@ -24,13 +27,18 @@ const SLICE_BYTES: usize = 128 << 20;
 struct ParquetFile {
     snapshot: Snapshot,
     metadata: ArrowReaderMetadata,
+    /// The same, set to decode text as views.
+    viewing: OnceLock<ArrowReaderMetadata>,
 }
 
 pub(super) fn open(path: &Path, index: usize) -> Result<(SchemaRef, Vec<Split>)> {
     let (snapshot, file) = Snapshot::take(path)?;
     let metadata = ArrowReaderMetadata::load(&file, ArrowReaderOptions::new());
     let metadata = metadata.map_err(|cause| unreadable(path, "Parquet", cause))?;
-    Ok((metadata.schema().clone(), Arc::new(ParquetFile { snapshot, metadata }).splits(index)))
+    Ok((
+        metadata.schema().clone(),
+        Arc::new(ParquetFile { snapshot, metadata, viewing: OnceLock::new() }).splits(index),
+    ))
 }
 
 impl ParquetFile {
@@ -55,16 +63,30 @@ impl ParquetFile {
         splits
     }
 
+    fn metadata_for(&self, wanted: &Schema) -> &ArrowReaderMetadata {
+        if wanted.fields().iter().all(|field| *field.data_type() != DataType::Utf8View) {
+            return &self.metadata;
+        }
+        self.viewing.get_or_init(|| {
+            let options = ArrowReaderOptions::new().with_schema(as_views(self.metadata.schema()));
+            ArrowReaderMetadata::try_new(self.metadata.metadata().clone(), options)
+                .unwrap_or_else(|_| self.metadata.clone())
+        })
+    }
+
     fn read(&self, groups: Range<usize>, rows: Range<usize>, wanted: &Schema) -> Result<Batches> {
         let (roots, path) = (projection(self.metadata.schema(), wanted), self.snapshot.path.clone());
-        let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(self.snapshot.reopen()?, self.metadata.clone())
-            .with_projection(ProjectionMask::roots(self.metadata.parquet_schema(), roots))
-            .with_row_groups(groups.collect())
-            .with_offset(rows.start)
-            .with_limit(rows.len())
-            .with_batch_size(BATCH_ROWS)
-            .build()
-            .map_err(|cause| unreadable(&path, "Parquet", cause))?;
+        let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(
+            self.snapshot.reopen()?,
+            self.metadata_for(wanted).clone(),
+        )
+        .with_projection(ProjectionMask::roots(self.metadata.parquet_schema(), roots))
+        .with_row_groups(groups.collect())
+        .with_offset(rows.start)
+        .with_limit(rows.len())
+        .with_batch_size(BATCH_ROWS)
+        .build()
+        .map_err(|cause| unreadable(&path, "Parquet", cause))?;
         Ok(Box::new(reader.map(move |batch| batch.map_err(|cause| unreadable(&path, "Parquet", cause)))))
     }
 
@@ -86,6 +108,14 @@ impl ParquetFile {
             };
             let (min, max) = (statistics.row_group_mins(groups).ok()?, statistics.row_group_maxes(groups).ok()?);
             let nulls = statistics.row_group_null_counts(groups).ok()?;
+            let as_field = |bounds: ArrayRef| {
+                if is_text(field.data_type()) && is_text(bounds.data_type()) {
+                    cast(&bounds, field.data_type()).ok()
+                } else {
+                    Some(bounds)
+                }
+            };
+            let (min, max) = (as_field(min)?, as_field(max)?);
             (min.data_type() == field.data_type() && groups.iter().all(|group| is_sound(group) == Some(true)))
                 .then_some((column, Bounds { min, max, nulls }))
         };

@@ -134,7 +134,7 @@ impl Spelling {
     /// The column, or the index of the first cell that is not spelled this way.
     pub fn read<'a>(
         self,
-        cells: impl ExactSizeIterator<Item = Cell<'a>>,
+        cells: impl ExactSizeIterator<Item = Cell<'a>> + Clone,
         rules: Rules,
     ) -> Result<Result<ArrayRef, usize>> {
         let trusted = rules.trusted;
@@ -192,9 +192,12 @@ fn primitives<'a, T: ArrowPrimitiveType>(
 }
 
 /// An empty cell is null; empty quotes are empty text.
-fn texts<'a>(cells: impl ExactSizeIterator<Item = Cell<'a>>, rules: Rules) -> Result<ArrayRef> {
-    let (mut bytes, mut ends, mut nulls) =
-        (vec![], Vec::with_capacity(cells.len() + 1), NullBufferBuilder::new(cells.len()));
+fn texts<'a>(cells: impl ExactSizeIterator<Item = Cell<'a>> + Clone, rules: Rules) -> Result<ArrayRef> {
+    let (mut bytes, mut ends, mut nulls) = (
+        Vec::with_capacity(cells.clone().map(|cell| cell.0.len()).sum()),
+        Vec::with_capacity(cells.len() + 1),
+        NullBufferBuilder::new(cells.len()),
+    );
     ends.push(0);
     for cell in cells {
         let present = !rules.is_empty(cell) && !rules.is_listed(cell.bare());
@@ -205,7 +208,7 @@ fn texts<'a>(cells: impl ExactSizeIterator<Item = Cell<'a>>, rules: Rules) -> Re
         ends.push(bytes.len() as i32);
     }
     reveal_quotes(&mut bytes);
-    bytes.shrink_to_fit();
+
     Ok(Arc::new(StringArray::try_new(OffsetBuffer::new(ends.into()), bytes.into(), nulls.finish())?))
 }
 
