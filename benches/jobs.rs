@@ -1,11 +1,12 @@
 //! Each job through the crate, on a small and a large seeded input: `cargo bench --bench jobs [FILTER]`.
 
-use std::cell::LazyCell;
+use std::cell::{Cell, LazyCell};
 use std::time::Duration;
 
 use criterion::{BenchmarkId, Criterion, Throughput};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
+use tindra::ml::{Datum, Scorer};
 use tindra::prelude::*;
 
 const ROWS: [usize; 2] = [1_000, 500_000];
@@ -59,6 +60,8 @@ fn learners(criterion: &mut Criterion, session: &Session) -> Result<()> {
         ("forest", assembled().stage(RandomForestClassifier::new().max_depth(10))),
         ("forest_regressor", assembled().stage(RandomForestRegressor::new().label_col("y").max_depth(10))),
         ("kmeans", assembled().stage(KMeans::new().k(32))),
+        ("logistic", assembled().stage(LogisticRegression::new())),
+        ("boosting", assembled().stage(GBTClassifier::new())),
         ("grid_search", assembled().stage(search)),
     ];
     for rows in ROWS {
@@ -71,6 +74,32 @@ fn learners(criterion: &mut Criterion, session: &Session) -> Result<()> {
                 model.transform(&data)?.select(["prediction"])?.collect()
             });
         }
+    }
+    Ok(())
+}
+
+/// One record at a time, each different from the last.
+fn serving(criterion: &mut Criterion, session: &Session) -> Result<()> {
+    let (data, folder, names) = (examples(session, 100_000)?, tempfile::tempdir()?, feature_names());
+    let given = data.drop(["label", "y"])?.take(1000)?;
+    let records = (0..given.num_rows()).map(|row| Datum::record(&given, row)).collect::<Result<Vec<_>>>()?;
+    let indexed = Pipeline::new()
+        .stage(StringIndexer::new("kind", "index"))
+        .stage(VectorAssembler::new([&names[..], &["index".into()]].concat(), "raw"));
+    let pipelines = [
+        ("record/logistic", indexed.stage(StandardScaler::new("raw", "features")).stage(LogisticRegression::new())),
+        (
+            "record/forest",
+            Pipeline::new()
+                .stage(VectorAssembler::new(names, "features"))
+                .stage(RandomForestClassifier::new().num_trees(50).max_depth(10)),
+        ),
+    ];
+    for (name, pipeline) in pipelines {
+        let (path, next) = (folder.path().join("model"), Cell::new(0));
+        pipeline.fit(&data)?.save(&path)?;
+        let scorer = Scorer::load(&path, &given.schema(), ["prediction", "probability"])?;
+        time(criterion, name, 1, || scorer.score_record(&records[next.replace((next.get() + 1) % records.len())]));
     }
     Ok(())
 }
@@ -118,6 +147,7 @@ fn main() -> Result<()> {
         .measurement_time(Duration::from_secs(1));
     let (mut criterion, session) = (quick.configure_from_args(), Session::local());
     learners(&mut criterion, &session)?;
+    serving(&mut criterion, &session)?;
     graphs(&mut criterion, &session)?;
     files(&mut criterion, &session)?;
     planning(&mut criterion, &session)?;

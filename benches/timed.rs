@@ -1,6 +1,7 @@
 //! One job through the crate, once, for the scripts in `benches/peers`: `timed JOB PATH...` prints its seconds and
 //! the number of rows in its result. With `--in-memory` a query's tables are read first, and with `--bare` the job is
-//! SQL that DataFusion alone runs on those same batches.
+//! SQL that DataFusion alone runs on those same batches. `timed --pipeline PATH GIVEN SPEC [EVALUATOR]` times a
+//! pipeline on the output of another, and prints its score.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -8,7 +9,9 @@ use std::time::Instant;
 use datafusion::datasource::MemTable;
 use datafusion::prelude::SessionContext;
 use tindra::arrow::array::RecordBatch;
+use tindra::ml::registry;
 use tindra::prelude::*;
+use tindra::serde_json::{self, Value};
 
 type Outcome<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -57,6 +60,31 @@ fn report<T>(work: impl FnOnce() -> Outcome<T>, rows: impl Fn(&T) -> usize) -> O
     Ok(())
 }
 
+/// Prints the median time of as many fits and transforms as start within a second, and any score.
+fn pipeline(table: &DataFrame, given: &str, spec: &str, evaluator: Option<&&str>) -> Outcome<()> {
+    let prepared = Pipeline::from_spec(given)?.fit(table)?.transform(table)?;
+    let (rows, pipeline) =
+        (table.session().from_batches(prepared.schema(), prepared.collect()?)?, Pipeline::from_spec(spec)?);
+    let mut times = vec![];
+    let output = loop {
+        let (start, output) = (Instant::now(), pipeline.fit(&rows)?.transform(&rows)?);
+        let predictions = output.select(["prediction"])?.collect()?;
+        times.push(start.elapsed().as_secs_f64());
+        drop(predictions);
+        if times.iter().sum::<f64>() >= 1.0 {
+            break output;
+        }
+    };
+    times.sort_by(f64::total_cmp);
+    let score = evaluator.map(|spec| -> Outcome<f64> {
+        let spec: Value = serde_json::from_str(spec)?;
+        let params = spec["params"].as_object().cloned().unwrap_or_default();
+        Ok(registry::evaluator(spec["type"].as_str().unwrap_or_default(), &params)?.evaluate(&output)?)
+    });
+    println!("{} {}", times[(times.len() - 1) / 2].midpoint(times[times.len() / 2]), score.transpose()?.unwrap_or(0.0));
+    Ok(())
+}
+
 fn main() -> Outcome<()> {
     let (arguments, session): (Vec<String>, _) = (std::env::args().skip(1).collect(), Session::local());
     let rows = |batches: &Vec<RecordBatch>| batches.iter().map(RecordBatch::num_rows).sum();
@@ -70,6 +98,9 @@ fn main() -> Outcome<()> {
     };
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["word-count", path] => report(|| Ok(word_count(&session, path)?), |&words| words),
+        ["--pipeline", path, given, spec, ref evaluator @ ..] => {
+            pipeline(&in_memory(&[path])?[0], given, spec, evaluator.first())
+        }
         ["--bare", sql, ref paths @ ..] => {
             let (context, runtime) =
                 (bare_context(&in_memory(paths)?, session.threads())?, tokio::runtime::Runtime::new()?);

@@ -108,8 +108,8 @@ def main() -> None:
     print("| Job | Peer | Its seconds | Tindra's | Lead |\n|---|---|---|---|---|")
     for name, peer, arguments, command in jobs:
         if name in sys.argv[1:] or len(sys.argv) == 1:
-            ours, rows = reported([timed, *arguments], 3)
-            theirs, expected = reported(command, 1 if peer.startswith("Spark") else 3)
+            ours, rows = reported([timed, *arguments], 5)
+            theirs, expected = reported(command, 1 if peer.startswith("Spark") else 5)
             assert rows == expected, f"{name} gave {rows} rows, and {peer} {expected}"
             print(f"| {name} | {peer} | {theirs:.2f} | {ours:.2f} | {theirs / ours:.2f}x |", flush=True)
 

@@ -1,7 +1,6 @@
 """What the comparisons share: the binaries, a folder for inputs, and timing in fresh processes."""
 
 import json
-import statistics
 import subprocess
 import tempfile
 import time
@@ -54,6 +53,9 @@ def run(command: Command) -> Run:
 
 
 def reported(command: Command, repeats: int) -> tuple[float, float]:
-    """The medians of the two numbers that a command prints last: its seconds, and a measure of its result."""
+    """The two numbers that a command prints last, its seconds and a measure of its result, from its fastest run.
+
+    A virtual machine can take longer to hand over memory than a job takes to run, and does so at random.
+    """
     runs = [run(command).output.split()[-2:] for _ in range(repeats)]
-    return statistics.median(float(seconds) for seconds, _ in runs), statistics.median(float(r) for _, r in runs)
+    return min((float(seconds), float(measure)) for seconds, measure in runs)

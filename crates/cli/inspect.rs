@@ -13,7 +13,7 @@ const SHOWN_ITEMS: usize = 20;
 
 #[derive(Args)]
 pub struct Inspect {
-    /// A model file
+    /// A model file, or the folder of a model that Spark saved
     model: PathBuf,
     /// Print everything, as JSON
     #[arg(long)]
@@ -55,12 +55,19 @@ fn params(params: &Value) -> Option<String> {
 
 fn attributes(stage: &Value) -> Vec<String> {
     let mut lines = vec![];
+    let with_intercept: Vec<Value> =
+        stage["feature_names"].as_array().into_iter().flatten().cloned().chain(["(intercept)".into()]).collect();
     for (name, value) in stage.as_object().into_iter().flatten() {
         let keys = match name.as_str() {
             "type" | "params" | "stages" | "candidates" => continue,
             "labels_array" if stage.get("labels").is_some() => continue,
-            "feature_names" if stage.get("cluster_centers").is_none() => continue,
+            "feature_names"
+                if ["coefficients", "feature_importances"].iter().any(|named| stage.get(named).is_some()) =>
+            {
+                continue;
+            }
             "coefficients" | "feature_importances" => stage["feature_names"].as_array(),
+            "standard_errors" | "p_values" => Some(&with_intercept),
             "avg_metrics" => stage["candidates"].as_array(),
             _ => None,
         };

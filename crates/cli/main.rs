@@ -50,6 +50,8 @@ enum Command {
     Predict(models::Predict),
     /// Score a saved model on labelled rows
     Evaluate(models::Evaluate),
+    /// List the best items for each user of a saved ALS model
+    Recommend(models::Recommendations),
     /// Show the stages of a saved model and what they learnt
     Inspect(inspect::Inspect),
     /// Run a graph algorithm
@@ -96,6 +98,7 @@ fn run(Cli { command, resources }: Cli) -> Result<()> {
         Command::Fit(fit) => fit.run(&session).map(|()| "fit"),
         Command::Predict(predict) => predict.run(&session).map(|()| "predict"),
         Command::Evaluate(evaluate) => evaluate.run(&session).map(|()| "predict"),
+        Command::Recommend(recommend) => recommend.run(&session).map(|()| "predict"),
         Command::Inspect(inspect) => inspect.run(&session).map(|()| "run"),
         Command::Graph(algorithm) => algorithm.run(&session).map(|()| "run"),
         Command::Sql(sql) => sql.run(&session).map(|()| "run"),

@@ -24,7 +24,12 @@ fn apply(session: &Session, model: &PipelineModel, input: &Input, data: &Path) -
     let labels: Vec<&str> = indexers.flat_map(StringIndexerModel::text_columns).collect();
     let rows = input.read_keeping_text(session, data, input.format, |field| labels.contains(&field.name().as_str()))?;
     let predictions = model.transform(&rows)?;
-    if stages.iter().any(|stage| stage.params().get("handle_invalid").is_some_and(|handling| handling == "skip"))
+    let skips = |(name, value): (String, Value)| {
+        [("handle_invalid", "skip"), ("cold_start_strategy", "drop")]
+            .iter()
+            .any(|pair| name == pair.0 && value == pair.1)
+    };
+    if stages.iter().flat_map(|stage| stage.params()).any(skips)
         && let (all, kept) = (rows.count()?, predictions.count()?)
         && kept < all
     {
@@ -58,7 +63,7 @@ impl Fit {
 
 #[derive(Args)]
 pub struct Predict {
-    /// A model file
+    /// A model file, or the folder of a model that Spark saved
     model: PathBuf,
     /// The rows: a file, folder or pattern
     #[arg(long, value_name = "PATH")]
@@ -81,8 +86,39 @@ impl Predict {
 }
 
 #[derive(Args)]
+pub struct Recommendations {
+    /// A model file, or the folder of a model that Spark saved
+    model: PathBuf,
+    /// How many to recommend to each
+    #[arg(long, default_value_t = 10, value_name = "N")]
+    count: usize,
+    /// Recommend users for each item, rather than items for each user
+    #[arg(long)]
+    for_items: bool,
+    #[command(flatten)]
+    output: Output,
+}
+
+impl Recommendations {
+    pub fn run(self, session: &Session) -> Result<()> {
+        self.output.check()?;
+        let model = load(session, &self.model)?;
+        let als = model.find::<ALSModel>()?;
+        let lists = match self.for_items {
+            true => als.recommend_for_all_items(session, self.count)?,
+            false => als.recommend_for_all_users(session, self.count)?,
+        };
+        let ALS { user_col, item_col, .. } = als.estimator();
+        let [own, other] = if self.for_items { [item_col, user_col] } else { [user_col, item_col] };
+        let pairs = lists.explode("recommendations")?;
+        let part = |name: &str| col("recommendations").get_field(name);
+        self.output.write(&pairs.select([col(own), part(other), part("rating")])?)
+    }
+}
+
+#[derive(Args)]
 pub struct Evaluate {
-    /// A model file
+    /// A model file, or the folder of a model that Spark saved
     model: PathBuf,
     /// The labelled rows: a file, folder or pattern
     #[arg(long, value_name = "PATH")]
@@ -151,8 +187,13 @@ impl Evaluate {
             let is_column = |name: &String| {
                 name.ends_with("_col") && name != "weight_col" && known.has_param(name) && !is_given(name)
             };
-            let mut params: ParamMap =
-                predictor.iter().flat_map(|(_, params)| params.clone()).filter(|(name, _)| is_column(name)).collect();
+            let as_evaluators = |(name, value): (String, Value)| (name.replace("rating_col", "label_col"), value);
+            let mut params: ParamMap = predictor
+                .iter()
+                .flat_map(|(_, params)| params.clone())
+                .map(as_evaluators)
+                .filter(|(name, value)| is_column(name) && !value.is_null())
+                .collect();
             params.extend(given.clone().into_iter().chain(metric.map(|metric| ("metric_name".into(), metric.into()))));
             let evaluator = registry::evaluator(type_name, &params)?;
             evaluator.check()?;

@@ -43,6 +43,23 @@ pub fn extent(values: &[f64]) -> (f64, f64) {
     )
 }
 
+/// For each probability, the value of rank `ceil(probability * count)`, which reorders `values`; `None` if there are none.
+pub fn quantiles(values: &mut [f64], probabilities: &[f64]) -> Option<Vec<f64>> {
+    /// Puts the values of some ascending ranks in their places. `values` starts at rank `first`.
+    fn select(values: &mut [f64], first: usize, ranks: &[usize]) {
+        if let Some(&middle) = ranks.get(ranks.len() / 2) {
+            let (below, _, above) = values.select_nth_unstable_by(middle - first, f64::total_cmp);
+            select(below, first, &ranks[..ranks.len() / 2]);
+            select(above, middle + 1, &ranks[ranks.len() / 2 + 1..]);
+        }
+    }
+    let (count, last) = (values.len() as f64, values.len().checked_sub(1)?);
+    let ranks =
+        || probabilities.iter().map(|probability| ((probability * count).ceil() as usize).saturating_sub(1).min(last));
+    select(values, 0, &ranks().collect::<std::collections::BTreeSet<_>>().into_iter().collect::<Vec<_>>());
+    Some(ranks().map(|rank| values[rank]).collect())
+}
+
 /// The matrix row by row.
 pub fn to_rows(columns: &Columns) -> Vec<f64> {
     let width = columns.len();
@@ -71,22 +88,6 @@ pub fn from_rows(rows: &[f64], width: usize) -> Vec<f64> {
         }
     }
     columns
-}
-
-/// `intercept + columns * coefficients`, summed in column order.
-pub fn linear_combination(columns: &Columns, coefficients: &[f64], intercept: f64) -> Vec<f64> {
-    let mut out = vec![intercept; row_count(columns)];
-    vectorised(
-        #[inline(always)]
-        || {
-            for (column, coefficient) in columns.iter().zip(coefficients) {
-                for (sum, value) in out.iter_mut().zip(*column) {
-                    *sum += value * coefficient;
-                }
-            }
-        },
-    );
-    out
 }
 
 /// `(x - subtract) * multiply + add`, for one column.
@@ -137,17 +138,22 @@ pub fn unit_rows(columns: &Columns) -> Option<Vec<Vec<f64>>> {
 /// The squared distance from every row to `point`.
 pub fn squared_distances(columns: &Columns, point: &[f64]) -> Vec<f64> {
     let mut out = vec![0.0; row_count(columns)];
+    weighted_distances(columns, point, &vec![1.0; point.len()], &mut out);
+    out
+}
+
+/// Adds to `out` the squared distance from every row to `point`, with each position's term times its factor.
+pub fn weighted_distances(columns: &Columns, point: &[f64], factors: &[f64], out: &mut [f64]) {
     vectorised(
         #[inline(always)]
         || {
-            for (column, coordinate) in columns.iter().zip(point) {
+            for ((column, coordinate), factor) in columns.iter().zip(point).zip(factors) {
                 for (sum, value) in out.iter_mut().zip(*column) {
-                    *sum += (value - coordinate) * (value - coordinate);
+                    *sum += (value - coordinate) * (value - coordinate) * factor;
                 }
             }
         },
     );
-    out
 }
 
 #[cfg(test)]

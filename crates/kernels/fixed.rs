@@ -3,6 +3,14 @@
 
 use serde::{Deserialize, Serialize};
 
+/// Adding this leaves a small number's nearest integer in the low bits.
+pub(crate) const ROUND: f64 = 1.5 * (1u64 << 52) as f64;
+
+#[inline(always)]
+fn integer(shifted: f64) -> i64 {
+    shifted.to_bits().wrapping_sub(ROUND.to_bits()) as i64
+}
+
 /// A power of two that turns doubles into integers.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Scale(f64);
@@ -20,12 +28,15 @@ impl Scale {
         (value * self.0) as i64
     }
 
+    /// `value`, of up to 51 bits in this scale, in the nearest number of units. Unlike a cast, this vectorises.
+    #[inline(always)]
+    pub fn to_nearest(self, value: f64) -> i64 {
+        integer(value * self.0 + ROUND)
+    }
+
     /// `value`, of up to 62 bits in this scale, as `high * 2^31 + low`. Unlike a cast, this vectorises.
     #[inline(always)]
     pub fn to_halves(self, value: f64) -> (i64, i64) {
-        // Adding this leaves a small number's nearest integer in the low bits.
-        const ROUND: f64 = 1.5 * (1u64 << 52) as f64;
-        let integer = |shifted: f64| shifted.to_bits().wrapping_sub(ROUND.to_bits()) as i64;
         let (units, half) = (value * self.0, (1u64 << 31) as f64);
         let high = units / half + ROUND;
         (integer(high), integer(units - (high - ROUND) * half + ROUND))

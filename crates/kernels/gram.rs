@@ -3,7 +3,11 @@
 //! A tile of dot products stays in registers while the rows stream past, and only the lower triangle is computed.
 //! On 100 columns this is a quarter faster than a general matrix product, whose large blocks waste the diagonal.
 
+use faer::MatRef;
 use pulp::{Simd, WithSimd};
+
+use crate::columns::Columns;
+use crate::cpu::{prefetch, vectorised};
 
 /// Rows in a panel.
 pub(crate) const PANEL_ROWS: usize = 256;
@@ -30,6 +34,31 @@ impl Panel {
     /// Each column, to be filled completely.
     pub fn columns_mut(&mut self) -> impl Iterator<Item = &mut [f64]> {
         self.values[self.start..].chunks_exact_mut(PITCH).take(self.width).map(|column| &mut column[..PANEL_ROWS])
+    }
+
+    /// Takes a row from `start` on for each of `factors`: the columns less `origin`, and then 1, times the factor.
+    pub fn fill(&mut self, columns: &Columns, origin: &[f64], start: usize, factors: &[f64]) {
+        vectorised(
+            #[inline(always)]
+            || {
+                for (j, out) in self.columns_mut().enumerate() {
+                    let (out, unused) = out.split_at_mut(factors.len());
+                    unused.fill(0.0);
+                    let Some(column) = columns.get(j) else { return out.copy_from_slice(factors) };
+                    if let Some(next) = columns.get(j + 2) {
+                        (start..start + factors.len()).step_by(8).for_each(|row| prefetch(next, row));
+                    }
+                    for ((out, value), factor) in out.iter_mut().zip(&column[start..]).zip(factors) {
+                        *out = (value - origin[j]) * factor;
+                    }
+                }
+            },
+        );
+    }
+
+    /// The first `rows` rows.
+    pub fn matrix(&self, rows: usize) -> MatRef<'_, f64> {
+        MatRef::from_column_major_slice_with_stride(&self.values[self.start..], rows, self.width, PITCH)
     }
 
     /// Adds the products of the columns to the lower triangle of a column-major square of the panel's width.

@@ -4,7 +4,7 @@
 //! With one, coordinate descent (Friedman, Hastie and Tibshirani, 2010) finds which coefficients are
 //! non-zero and an exact solve on those finishes the job, so correlated features do not slow the end.
 
-use faer::linalg::solvers::Solve;
+use faer::linalg::solvers::{Llt, Solve};
 use faer::{Mat, MatRef, Side};
 
 /// An eigenvalue below this share of the largest is rounding error.
@@ -102,15 +102,20 @@ impl Problem {
     }
 }
 
+/// The Cholesky factor of a matrix that is positive definite beyond doubt.
+pub(crate) fn cholesky(matrix: MatRef<f64>) -> Option<Llt<f64>> {
+    let is_sound =
+        |factor: &Llt<f64>| (0..matrix.nrows()).all(|j| factor.L()[(j, j)].powi(2) > PIVOT_TOLERANCE * matrix[(j, j)]);
+    matrix.llt(Side::Lower).ok().filter(is_sound)
+}
+
 /// The minimum-norm solution of `matrix * x = target`, and the rank.
 fn solve_symmetric(matrix: MatRef<f64>, target: &[f64]) -> (Vec<f64>, usize) {
     let size = target.len();
     if size == 0 {
         return (vec![], 0);
     }
-    if let Ok(factor) = matrix.llt(Side::Lower)
-        && (0..size).all(|j| factor.L()[(j, j)].powi(2) > PIVOT_TOLERANCE * matrix[(j, j)])
-    {
+    if let Some(factor) = cholesky(matrix) {
         let solved = factor.solve(MatRef::from_column_major_slice(target, size, 1));
         return ((0..size).map(|j| solved[(j, 0)]).collect(), size);
     }

@@ -6,8 +6,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::columns::{Columns, row_count};
-use crate::cpu::{prefetch, vectorised};
+use crate::algebra::{dot, sum_pairs};
+use crate::columns::{Columns, extent, row_count};
+use crate::cpu::vectorised;
 use crate::gram::{PANEL_ROWS, Panel};
 
 /// Which second moments to keep.
@@ -23,6 +24,7 @@ pub enum Order {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Moments {
     order: Order,
+    rows: usize,
     weight: f64,
     squared_weights: f64,
     /// The mean is `origin + offset`, kept apart so that differences of means stay exact.
@@ -35,7 +37,7 @@ pub struct Moments {
 impl Moments {
     /// The moments of no rows.
     pub fn new(order: Order) -> Self {
-        Self { order, weight: 0.0, squared_weights: 0.0, origin: vec![], offset: vec![], products: vec![] }
+        Self { order, rows: 0, weight: 0.0, squared_weights: 0.0, origin: vec![], offset: vec![], products: vec![] }
     }
 
     /// Adds finite rows, as wide as those before them. Weights must not be negative.
@@ -43,22 +45,24 @@ impl Moments {
         let rows = row_count(columns);
         let (weight, squared_weights, heaviest) = match weights {
             None => (rows as f64, rows as f64, 0),
-            Some(weights) => (
-                weights.iter().sum(),
-                weights.iter().map(|weight| weight * weight).sum(),
-                (0..rows).max_by(|&a, &b| weights[a].total_cmp(&weights[b])).unwrap_or(0),
-            ),
+            Some(weights) => {
+                let largest = extent(weights).1;
+                let heaviest = weights.iter().position(|&weight| weight == largest).unwrap_or(0);
+                (sum_pairs(weights, weights, |weight, _| weight), dot(weights, weights), heaviest)
+            }
         };
         if weight == 0.0 {
             return;
         }
+        let rows = weights.map_or(rows, |weights| weights.iter().filter(|&&weight| weight > 0.0).count());
         let origin: Vec<f64> = columns.iter().map(|column| column[heaviest]).collect();
         let (sums, products) = match self.order {
             Order::Variances => shifted_squares(columns, weights, &origin),
             Order::Covariances => shifted_gram(columns, weights, &origin),
         };
         let offset: Vec<f64> = sums.iter().map(|sum| sum / weight).collect();
-        let mut block = Self { order: self.order, weight, squared_weights, origin, offset: offset.clone(), products };
+        let mut block =
+            Self { order: self.order, rows, weight, squared_weights, origin, offset: offset.clone(), products };
         block.add_outer_product(&offset, -weight);
         self.merge(block);
     }
@@ -75,6 +79,7 @@ impl Moments {
             self.products.iter_mut().zip(&other.products).for_each(|(ours, theirs)| *ours += theirs);
             self.add_outer_product(&gap, self.weight * share);
             self.offset.iter_mut().zip(&gap).for_each(|(offset, gap)| *offset += gap * share);
+            self.rows += other.rows;
             self.weight += other.weight;
             self.squared_weights += other.squared_weights;
         }
@@ -97,6 +102,11 @@ impl Moments {
         self.origin.len()
     }
 
+    /// The number of rows of positive weight.
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
     /// The sum of the weights.
     pub fn weight(&self) -> f64 {
         self.weight
@@ -117,6 +127,11 @@ impl Moments {
     /// The population covariance of two columns. Needs [`Order::Covariances`].
     pub fn covariance(&self, i: usize, j: usize) -> f64 {
         self.products[i.min(j) * self.width() + i.max(j)] / self.weight
+    }
+
+    /// The population covariance of each pair of columns. Needs [`Order::Covariances`].
+    pub fn covariances(&self) -> Vec<f64> {
+        (0..self.width()).flat_map(|i| (0..self.width()).map(move |j| self.covariance(i, j))).collect()
     }
 
     /// What turns a population variance into the unbiased one; 0 for a single row.
@@ -167,25 +182,10 @@ fn shifted_gram(columns: &Columns, weights: Option<&[f64]>, origin: &[f64]) -> (
     let (mut panel, mut roots, mut gram) = (Panel::new(size), [1.0; PANEL_ROWS], vec![0.0; size * size]);
     for start in (0..rows).step_by(PANEL_ROWS) {
         let count = PANEL_ROWS.min(rows - start);
-        vectorised(
-            #[inline(always)]
-            || {
-                if let Some(weights) = weights {
-                    roots.iter_mut().zip(&weights[start..]).for_each(|(root, weight)| *root = weight.sqrt());
-                }
-                for (j, out) in panel.columns_mut().enumerate() {
-                    let (out, unused) = out.split_at_mut(count);
-                    unused.fill(0.0);
-                    let Some(column) = columns.get(j) else { return out.copy_from_slice(&roots[..count]) };
-                    if let Some(next) = columns.get(j + 2) {
-                        (start..start + count).step_by(8).for_each(|row| prefetch(next, row));
-                    }
-                    for ((out, value), root) in out.iter_mut().zip(&column[start..]).zip(&roots) {
-                        *out = (value - origin[j]) * root;
-                    }
-                }
-            },
-        );
+        if let Some(weights) = weights {
+            roots.iter_mut().zip(&weights[start..]).for_each(|(root, weight)| *root = weight.sqrt());
+        }
+        panel.fill(columns, origin, start, &roots[..count]);
         panel.add_products(&mut gram);
     }
     let gram = || gram.chunks_exact(size).take(width);

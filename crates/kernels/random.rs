@@ -20,6 +20,12 @@ pub enum Purpose {
     Bins,
     /// Starting centres.
     Centres,
+    /// The rows from which quantiles are found.
+    Quantiles,
+    /// Starting factors.
+    Factors,
+    /// The candidates of a random search.
+    Candidates,
 }
 
 /// An endless sequence of draws, any of which can be read directly.

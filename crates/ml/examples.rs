@@ -6,12 +6,14 @@ use arrow::datatypes::Schema;
 use serde::{Deserialize, Serialize};
 use tindra_core::DataFrame;
 use tindra_core::pass::{Layout, Prepare};
-use tindra_model::clustering::read_points;
-use tindra_model::vector::{Matrix, VectorInput, finite_numbers};
+use tindra_model::clustering::directions;
+use tindra_model::vector::{Matrix, VectorInput, Vectors, finite_numbers};
 use tindra_model::{Error, Learned, Result, schema};
 
 /// At this ratio of the largest to the typical value, a typical one keeps about six digits.
 const MAX_RANGE: f64 = 1e13;
+/// The covariances of this many features take 800 MB for each thread.
+const MAX_COVARIED: usize = 10_000;
 
 /// What a learner accepts as features.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -33,8 +35,8 @@ pub(crate) struct Inputs {
 }
 
 /// One batch.
-pub(crate) struct Examples {
-    pub features: Matrix,
+pub(crate) struct Examples<F = Matrix> {
+    pub features: F,
     /// Finite; empty if the learner has no label.
     pub labels: ScalarBuffer<f64>,
     /// Finite and not negative.
@@ -92,17 +94,25 @@ impl Inputs {
         weight: Option<&String>,
         accept: Accept,
     ) -> Result<(Self, DataFrame)> {
-        let selected = frame
-            .select_unassembled([features].into_iter().chain(label.into_iter().chain(weight).map(String::as_str)))?;
+        Self::select_with(frame, features, [label, weight, None], accept)
+    }
+
+    /// The same with one more column, which comes last.
+    pub fn select_with(
+        frame: &DataFrame,
+        features: &str,
+        others: [Option<&String>; 3],
+        accept: Accept,
+    ) -> Result<(Self, DataFrame)> {
+        let selected =
+            frame.select_unassembled([features].into_iter().chain(others.into_iter().flatten().map(String::as_str)))?;
         let vectors = VectorInput::new(&frame.schema(), features)?;
         let width = match vectors.features.width() {
             Some(width) => width,
-            None => vectors.read(selected.limit(1)?.collect()?.first().ok_or_else(no_rows)?.column(0))?.width(),
+            None => vectors.read_any(selected.first()?.ok_or_else(no_rows)?.column(0))?.view().width(),
         };
-        Ok((
-            Self { vectors: vectors.of_width(width)?, label: label.cloned(), weight: weight.cloned(), accept },
-            selected,
-        ))
+        let vectors = if accept == Accept::Missing { vectors } else { vectors.finite() }.of_width(width)?;
+        Ok((Self { vectors, label: others[0].cloned(), weight: others[1].cloned(), accept }, selected))
     }
 
     pub fn feature_names(&self) -> Vec<String> {
@@ -113,26 +123,43 @@ impl Inputs {
         self.vectors.width().unwrap_or(0)
     }
 
-    /// Reads a batch of the selected frame.
-    pub fn read(&self, batch: &RecordBatch) -> Result<Examples> {
-        let features = match self.accept {
-            Accept::Missing => self.vectors.read(batch.column(0))?,
-            accept => read_points(&self.vectors, batch.column(0), accept == Accept::Directions)?,
-        };
+    /// Fails if there are too many features to keep `matrices` of their covariances.
+    pub fn check_covariances(&self, matrices: usize) -> Result<()> {
+        let (width, most) = (self.width(), (MAX_COVARIED.pow(2) / matrices).isqrt());
+        if width > most {
+            return Err(Error::schema(format!("there are {width} features, but the limit is {most}; use fewer")));
+        }
+        Ok(())
+    }
+
+    /// Reads a batch of the selected frame, with its vectors in the form that they have.
+    pub fn read_any(&self, batch: &RecordBatch) -> Result<Examples<Vectors>> {
+        let (features, weight_column) =
+            (self.vectors.read_any(batch.column(0))?, 1 + usize::from(self.label.is_some()));
         let labels = self.label.as_ref().map(|name| finite_numbers(batch.column(1), "label", name)).transpose()?;
-        let weights =
-            self.weight.as_ref().map(|name| read_weights(batch.column(batch.num_columns() - 1), name)).transpose()?;
+        let weights = self.weight.as_ref().map(|name| read_weights(batch.column(weight_column), name)).transpose()?;
         Ok(Examples { features, labels: labels.unwrap_or_default(), weights })
+    }
+
+    /// The same with dense vectors.
+    pub fn read(&self, batch: &RecordBatch) -> Result<Examples> {
+        let (Examples { features, labels, weights }, name) = (self.read_any(batch)?, &self.vectors.name);
+        let features = features.into_dense(name)?;
+        let features =
+            if self.accept == Accept::Directions { directions(&features.columns(), name)? } else { features };
+        Ok(Examples { features, labels, weights })
+    }
+}
+
+impl<F> Examples<F> {
+    pub fn weight(&self, row: usize) -> f64 {
+        self.weights.as_ref().map_or(1.0, |weights| weights[row])
     }
 }
 
 impl Examples {
     pub fn rows(&self) -> usize {
         self.features.rows()
-    }
-
-    pub fn weight(&self, row: usize) -> f64 {
-        self.weights.as_ref().map_or(1.0, |weights| weights[row])
     }
 
     pub fn bytes(&self) -> usize {

@@ -6,12 +6,12 @@ use arrow::datatypes::Schema;
 use serde_json::Value;
 use tindra_core::DataFrame;
 use tindra_model::param::{ParamMap, Params};
-use tindra_model::{Error, Result, names};
+use tindra_model::{Error, ErrorKind, Load, Result, names};
 
 use crate::pipeline_model::transform_at;
 use crate::stage::label;
 use crate::traits::group_equal;
-use crate::{Estimator, IntoStage, PipelineModel, Stage, Transformer, spec};
+use crate::{Estimator, IntoStage, PipelineModel, SQLTransformer, Stage, Transformer, spec};
 
 /// Stages that are fitted in order, each on the output of those before it.
 ///
@@ -133,8 +133,14 @@ impl Estimator for Pipeline {
     fn output_schema(&self, input: &DataFrame) -> Result<Schema> {
         let mut schema = input.schema();
         for (index, stage) in self.stages.iter().enumerate() {
-            let empty = input.session().from_batches(schema, [])?;
-            schema = stage.output_schema(&empty).map_err(|error| error.context(label(index, stage.params())))?.into();
+            let empty = input.session().from_batches(schema.clone(), [])?;
+            // A query that comes last runs only on the rows to score, which may have more columns.
+            let is_last_query =
+                index + 1 == self.stages.len() && stage.params().type_name() == SQLTransformer::SAVED_AS;
+            schema = match stage.output_schema(&empty) {
+                Err(error) if is_last_query && error.kind() == ErrorKind::Schema => break,
+                outcome => outcome.map_err(|error| error.context(label(index, stage.params())))?.into(),
+            };
         }
         Ok(Arc::unwrap_or_clone(schema))
     }

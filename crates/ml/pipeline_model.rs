@@ -12,7 +12,7 @@ use tindra_model::{Error, ErrorKind, Load, Result, schema};
 
 use crate::stage::label;
 use crate::traits::apply;
-use crate::{Transformer, registry, spec};
+use crate::{Transformer, registry, spark, spec};
 
 /// Fitted stages, applied in order. `PipelineModel::load` opens any saved model.
 #[derive(Clone, Debug)]
@@ -123,8 +123,11 @@ impl Load for PipelineModel {
         saved.stages.iter().map(registry::load).collect::<Result<_>>().map(Self::new)
     }
 
-    /// Any other kind of model opens as a pipeline of that one stage.
+    /// Any other kind of model opens as a pipeline of that one stage, and a folder as a model that Spark saved.
     fn load(path: impl AsRef<Path>) -> Result<Self> {
+        if path.as_ref().is_dir() {
+            return spark::load(path.as_ref());
+        }
         let saved = SavedStage::read(path.as_ref())?;
         let loaded = match saved.type_name.as_str() {
             Self::SAVED_AS => Self::from_saved(&saved),

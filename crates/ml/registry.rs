@@ -6,34 +6,30 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
 use parking_lot::RwLock;
-use tindra_model::classification::{DecisionTreeClassifier, RandomForestClassifier};
-use tindra_model::clustering::KMeans;
-use tindra_model::feature::{IndexToString, MinMaxScaler, StandardScaler, StringIndexer, VectorAssembler};
+use tindra_model::feature::QuantileDiscretizer;
 use tindra_model::format::SavedStage;
 use tindra_model::param::{ParamMap, configure};
-use tindra_model::regression::{DecisionTreeRegressor, LinearRegression, RandomForestRegressor};
 use tindra_model::{Error, ErrorKind, Load, Result, names};
 
 use crate::evaluation::{
     BinaryClassificationEvaluator, ClusteringEvaluator, Evaluator, MulticlassClassificationEvaluator,
     RegressionEvaluator,
 };
-use crate::tuning::CrossValidator;
-use crate::{Estimator, IntoStage, Pipeline, Stage, Transformer};
+use crate::tuning::{CrossValidator, TrainValidationSplit};
+use crate::{Estimator, IntoStage, Pipeline, SQLTransformer, Stage, Transformer};
 
 static REGISTRY: LazyLock<RwLock<Registry>> = LazyLock::new(|| {
     let mut all = Registry::default();
-    all.transformer::<VectorAssembler>();
-    all.transformer::<IndexToString>();
-    all.estimator::<StringIndexer>();
-    all.estimator::<StandardScaler>();
-    all.estimator::<MinMaxScaler>();
-    all.estimator::<LinearRegression>();
-    all.estimator::<DecisionTreeRegressor>();
-    all.estimator::<RandomForestRegressor>();
-    all.estimator::<DecisionTreeClassifier>();
-    all.estimator::<RandomForestClassifier>();
-    all.estimator::<KMeans>();
+    macro_rules! register {
+        (fixed: [$($home:ident::$fixed:ident,)*] fitted: [$($module:ident::$fitted:ident,)*]) => {
+            $(all.transformer::<tindra_model::$home::$fixed>();)*
+            $(all.estimator::<tindra_model::$module::$fitted>();)*
+        };
+    }
+    tindra_model::with_stages!(register);
+    all.transformer::<SQLTransformer>();
+    all.estimator::<QuantileDiscretizer>();
+    all.estimator::<TrainValidationSplit>();
     all.estimator::<Pipeline>();
     all.estimator::<CrossValidator>();
     all.evaluator::<RegressionEvaluator>();

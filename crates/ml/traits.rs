@@ -8,7 +8,7 @@ use arrow::datatypes::Schema;
 use tindra_core::DataFrame;
 use tindra_model::format::SavedStage;
 use tindra_model::param::{ParamMap, Params};
-use tindra_model::{Function, Model, Result, Step};
+use tindra_model::{Fitted, Function, Learned, Model, Result, Step};
 
 /// A stage that turns one frame into another: a fitted model, or a step that has nothing to learn.
 ///
@@ -105,6 +105,27 @@ pub trait Estimator: Params + Clone {
         self.output_schema(frame)?;
         self.train(&frame.stable())
     }
+}
+
+/// A model, with what can be checked only now that it is fitted, such as thresholds against the number of classes.
+pub(crate) fn checked_model<E: Learned>(stage: &E, state: E::State, frame: &DataFrame) -> Result<Fitted<E>> {
+    let model = Fitted::new(stage.clone(), state);
+    model.steps(&frame.schema()).map(|_| model)
+}
+
+/// Trains candidates, with one `prepare` for all that have the same `key`.
+pub(crate) fn share_work<E: Estimator, K: PartialEq, P>(
+    candidates: &[&E],
+    key: impl Fn(&E) -> K,
+    prepare: impl Fn(&E) -> Result<P>,
+    solve: impl Fn(&E, &P) -> Result<E::Model>,
+    each: &mut dyn FnMut(usize, E::Model) -> Result<()>,
+) -> Result<()> {
+    for group in group_equal(candidates.iter().map(|candidate| key(candidate))) {
+        let prepared = prepare(candidates[group[0]])?;
+        group.into_iter().try_for_each(|index| each(index, solve(candidates[index], &prepared)?))?;
+    }
+    Ok(())
 }
 
 /// The indices of `items` in groups of equals, each in order of first appearance.

@@ -4,7 +4,6 @@ use std::fmt::Debug;
 use std::path::Path;
 use std::sync::Arc;
 
-use arrow::array::ArrayRef;
 use arrow::datatypes::{Field, Schema};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -12,52 +11,7 @@ use serde_json::Value;
 
 use crate::format::SavedStage;
 use crate::param::{ParamMap, Params};
-use crate::{Error, ErrorKind, Result};
-
-/// Computes one column from others. It is never called on an empty batch.
-pub type Function = Arc<dyn Fn(&[ArrayRef]) -> Result<ArrayRef> + Send + Sync>;
-
-/// One thing that a stage does to a batch.
-pub struct Step {
-    /// The columns that `function` takes.
-    pub inputs: Vec<String>,
-    /// The column that it adds; `None` if it returns booleans that say which rows to keep.
-    pub output: Option<Field>,
-    /// The computation.
-    pub function: Function,
-    /// Whether the one input is a vector that may also arrive as a struct of its positions.
-    pub reads_vector: bool,
-    /// The output vector as a struct of its positions, where that saves copying them.
-    pub as_struct: Option<(Field, Function)>,
-}
-
-impl Step {
-    /// A step that adds a column.
-    pub fn column(
-        inputs: Vec<String>,
-        output: Field,
-        function: impl Fn(&[ArrayRef]) -> Result<ArrayRef> + Send + Sync + 'static,
-    ) -> Self {
-        Self { output: Some(output), ..Self::filter(inputs, function) }
-    }
-
-    /// A step that adds a column computed from one vector column.
-    pub fn from_vector(
-        input: &str,
-        output: Field,
-        function: impl Fn(&ArrayRef) -> Result<ArrayRef> + Send + Sync + 'static,
-    ) -> Self {
-        Self { reads_vector: true, ..Self::column(vec![input.into()], output, move |inputs| function(&inputs[0])) }
-    }
-
-    /// A step that keeps some rows.
-    pub fn filter(
-        inputs: Vec<String>,
-        function: impl Fn(&[ArrayRef]) -> Result<ArrayRef> + Send + Sync + 'static,
-    ) -> Self {
-        Self { inputs, output: None, function: Arc::new(function), reads_vector: false, as_struct: None }
-    }
-}
+use crate::{Error, ErrorKind, Result, Step};
 
 /// What a model's predictions are, which decides how they are scored by default.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -161,6 +115,15 @@ impl<E: Learned> Fitted<E> {
         Self { estimator, state: Arc::new(state) }
     }
 
+    /// The same for a state from elsewhere, which must agree with itself and with the parameters.
+    pub fn checked(estimator: E, state: E::State) -> Result<Self> {
+        if !estimator.is_sound(&state) {
+            let message = format!("the saved {} contradicts itself; save the model again", E::MODEL_NAME);
+            return Err(Error::new(ErrorKind::Format, message));
+        }
+        Ok(Self::new(estimator, state))
+    }
+
     /// The parameters of the fit.
     pub fn estimator(&self) -> &E {
         &self.estimator
@@ -211,12 +174,7 @@ impl<E: Learned> Load for Fitted<E> {
     const SAVED_AS: &'static str = E::MODEL_NAME;
 
     fn from_saved(saved: &SavedStage) -> Result<Self> {
-        let (estimator, state) = (saved.params::<E>()?, saved.state()?);
-        if !estimator.is_sound(&state) {
-            let message = format!("the saved {} contradicts itself; save the model again", E::MODEL_NAME);
-            return Err(Error::new(ErrorKind::Format, message));
-        }
-        Ok(Self::new(estimator, state))
+        Self::checked(saved.params()?, saved.state()?)
     }
 }
 

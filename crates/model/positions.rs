@@ -60,6 +60,21 @@ impl Features {
         Self(vec![Feature { stretches: true, ..Feature::named(stem) }])
     }
 
+    /// Positions that a fit will settle. A pipeline's columns are checked with these before anything is read.
+    pub fn unfitted(stem: &str) -> Self {
+        Self(vec![Feature { stretches: true, run: Some(0), ..Feature::named(stem) }])
+    }
+
+    /// Whether some positions are [`Self::unfitted`].
+    pub fn is_unfitted(&self) -> bool {
+        self.0.iter().any(|feature| feature.stretches && feature.run.is_some())
+    }
+
+    /// Positions whose number will be known when that of these is.
+    pub fn like_unknown(&self, stem: &str) -> Self {
+        if self.is_unfitted() { Self::unfitted(stem) } else { Self::unknown(stem) }
+    }
+
     fn fixed_width(&self) -> usize {
         let fixed = self.0.iter().filter(|feature| !feature.stretches);
         fixed.fold(0, |width, feature| width.saturating_add(feature.run.unwrap_or(1)))

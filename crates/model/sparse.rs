@@ -6,6 +6,7 @@ use arrow::array::{Array, ArrayRef, AsArray, Int32Array, ListArray, StructArray}
 use arrow::buffer::{OffsetBuffer, ScalarBuffer};
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, Field, FieldRef, Fields, Int32Type};
+use tindra_kernels::view::{Csr, View};
 
 use crate::vector::{Matrix, number_array, numbers};
 use crate::{Error, Result};
@@ -118,8 +119,8 @@ impl Sparse {
                 return Err(problem("a sparse vector whose indices do not ascend below its size, one a value".into()));
             }
         }
-        let Some(width @ 1..=MAX_WIDTH) = width else {
-            return Err(problem(format!("vectors that are null, empty or longer than {MAX_WIDTH}; drop those rows")));
+        let Some(width @ ..=MAX_WIDTH) = width else {
+            return Err(problem(format!("vectors that are null or longer than {MAX_WIDTH}; drop those rows")));
         };
 
         if array.null_count() + indices.null_count() == 0 {
@@ -152,19 +153,14 @@ impl Sparse {
         built.finish(matrix.width())
     }
 
-    /// The same vectors with every position spelt out. `name` is their column.
-    pub fn to_dense(&self, name: &str) -> Result<Matrix> {
-        let (width, rows) = (self.width, self.rows());
-        if width > MAX_DENSE_WIDTH {
-            return Err(Error::schema(format!(
-                "column {name:?} has sparse vectors of length {width}, but this needs them dense, which is limited \
-                 to {MAX_DENSE_WIDTH}; use fewer features, or a linear model"
-            )));
-        }
-        let mut by_column = vec![0.0; width * rows];
-        (0..rows).for_each(|row| self.entries(row).for_each(|(index, value)| by_column[index * rows + row] = value));
-        let by_column = ScalarBuffer::from(by_column);
-        Ok(Matrix((0..width).map(|j| by_column.slice(j * rows, rows)).collect()))
+    /// The same entries with other values.
+    pub(crate) fn with_values(&self, values: Vec<f64>) -> Self {
+        Self { values: values.into(), ..self.clone() }
+    }
+
+    /// The vectors as slices.
+    pub fn csr(&self) -> Csr<'_> {
+        Csr { width: self.width, offsets: &self.offsets, indices: &self.indices, values: &self.values }
     }
 
     /// The vectors as a column.
@@ -191,7 +187,21 @@ impl Sparse {
     /// The index and the value of each stored entry of one vector.
     #[inline]
     pub fn entries(&self, row: usize) -> impl Iterator<Item = (usize, f64)> + Clone {
-        let span = self.offsets[row] as usize..self.offsets[row + 1] as usize;
-        self.indices[span.clone()].iter().zip(&self.values[span]).map(|(&index, &value)| (index as usize, value))
+        self.csr().entries(row)
     }
+}
+
+/// Vectors with every position spelt out. `name` is their column.
+pub(crate) fn to_dense(csr: Csr, name: &str) -> Result<Matrix> {
+    let (width, rows) = (csr.width, csr.rows());
+    if width > MAX_DENSE_WIDTH {
+        return Err(Error::schema(format!(
+            "column {name:?} has sparse vectors of length {width}, but this needs them dense, which is limited \
+             to {MAX_DENSE_WIDTH}; use fewer features, or a linear model"
+        )));
+    }
+    let mut by_column = vec![0.0; width * rows];
+    View::Sparse(csr).for_each(|row, index, value| by_column[index * rows + row] = value);
+    let by_column = ScalarBuffer::from(by_column);
+    Ok(Matrix((0..width).map(|j| by_column.slice(j * rows, rows)).collect()))
 }

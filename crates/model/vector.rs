@@ -6,15 +6,20 @@ use arrow::array::{Array, ArrayRef, AsArray, FixedSizeListArray, Float64Array, L
 use arrow::buffer::{OffsetBuffer, ScalarBuffer};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Float64Type};
+use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 use tindra_kernels::columns::{first_non_finite, from_rows, to_rows};
+use tindra_kernels::view::View;
 
 use crate::schema::{self, Features};
-use crate::sparse::Sparse;
+use crate::sparse::{Sparse, to_dense};
 use crate::{Error, Result};
 
 /// A column of numbers as doubles, with NaN for null. Doubles without nulls are not copied.
 pub fn numbers(array: &dyn Array) -> Result<ScalarBuffer<f64>> {
+    if let Some(doubles) = array.as_primitive_opt::<Float64Type>().filter(|doubles| doubles.null_count() == 0) {
+        return Ok(doubles.values().clone());
+    }
     let doubles = cast(array, &DataType::Float64)?;
     let doubles = doubles.as_primitive::<Float64Type>();
     Ok(match doubles.null_count() {
@@ -59,6 +64,15 @@ pub fn vector_array(values: Vec<f64>, width: usize, fixed: bool) -> Result<Array
     })
 }
 
+/// Whether there are rows, and all have this length, which is not 0.
+pub(crate) fn is_rectangle(rows: &[Vec<f64>], width: usize) -> bool {
+    width > 0 && !rows.is_empty() && rows.iter().all(|row| row.len() == width)
+}
+
+pub(crate) fn to_matrix(rows: &[Vec<f64>]) -> Array2<f64> {
+    Array2::from_shape_fn((rows.len(), rows.first().map_or(0, Vec::len)), |(i, j)| rows[i][j])
+}
+
 /// A batch of dense vectors, held column by column.
 #[derive(Clone, Debug)]
 pub struct Matrix(pub Vec<ScalarBuffer<f64>>);
@@ -69,7 +83,7 @@ impl Matrix {
     pub fn read(array: &dyn Array, name: &str, allow_null: bool) -> Result<Self> {
         let problem = |what: String| Error::data(format!("column {name:?} has {what}"));
         if schema::is_sparse(array.data_type()) {
-            let dense = Sparse::read(array.as_struct(), name, allow_null)?.to_dense(name)?;
+            let dense = to_dense(Sparse::read(array.as_struct(), name, allow_null)?.csr(), name)?;
             let Some(nulls) = array.nulls().filter(|nulls| nulls.null_count() > 0) else { return Ok(dense) };
             let blank = |(&value, is_valid)| if is_valid { value } else { f64::NAN };
             return Ok(Self(dense.0.iter().map(|column| column.iter().zip(nulls).map(blank).collect()).collect()));
@@ -151,6 +165,30 @@ impl Vectors {
         }
     }
 
+    /// The vectors as slices.
+    pub fn view(&self) -> View<'_> {
+        match self {
+            Self::Dense(matrix) => View::Dense(matrix.columns()),
+            Self::Sparse(sparse) => View::Sparse(sparse.csr()),
+        }
+    }
+
+    /// The heap bytes held.
+    pub fn bytes(&self) -> usize {
+        match self {
+            Self::Dense(matrix) => 8 * matrix.rows() * matrix.width(),
+            Self::Sparse(sparse) => 12 * sparse.csr().values.len() + 4 * sparse.rows(),
+        }
+    }
+
+    /// The vectors with every position spelt out. `name` is their column.
+    pub fn into_dense(self, name: &str) -> Result<Matrix> {
+        match self {
+            Self::Dense(matrix) => Ok(matrix),
+            Self::Sparse(sparse) => to_dense(sparse.csr(), name),
+        }
+    }
+
     /// The vectors without their zeros.
     pub fn into_sparse(self) -> Result<Sparse> {
         match self {
@@ -167,14 +205,24 @@ pub struct VectorInput {
     pub name: String,
     /// Its positions.
     pub features: Features,
+    /// Whether it holds sparse vectors.
+    pub is_sparse: bool,
     width: Option<usize>,
+    must_be_finite: bool,
 }
 
 impl VectorInput {
     /// Finds the column.
     pub fn new(input: &arrow::datatypes::Schema, name: &str) -> Result<Self> {
-        let features = Features::of(schema::find_vectors(input, name)?);
-        Ok(Self { name: name.into(), width: features.width(), features })
+        let field = schema::find_vectors(input, name)?;
+        let (features, is_sparse) = (Features::of(field), schema::is_sparse(field.data_type()));
+        Ok(Self { name: name.into(), width: features.width(), features, is_sparse, must_be_finite: false })
+    }
+
+    /// Refuses NaN, which otherwise stands for a missing value, and infinity.
+    #[must_use]
+    pub fn finite(self) -> Self {
+        Self { must_be_finite: true, ..self }
     }
 
     /// Requires vectors of this length, now if the schema tells and otherwise as they are read.
@@ -192,6 +240,9 @@ impl VectorInput {
 
     fn check_width(&self, found: usize) -> Result<()> {
         match self.width {
+            _ if found == 0 => {
+                Err(Error::schema(format!("the vectors of column {:?} are empty; give them a feature", self.name)))
+            }
             Some(width) if width != found => Err(Error::schema(format!(
                 "column {:?} has vectors of length {found}, but {width} were expected; give every row the same features",
                 self.name
@@ -200,27 +251,33 @@ impl VectorInput {
         }
     }
 
-    /// Reads a non-empty batch, in which NaN stands for a missing value.
-    pub fn read(&self, array: &dyn Array) -> Result<Matrix> {
-        let matrix = Matrix::read(array, &self.name, false)?;
-        self.check_width(matrix.width())?;
-        Ok(matrix)
+    /// How a message names one of `width` positions.
+    pub fn describe(&self, position: usize, width: usize) -> String {
+        format!("feature {:?} of column {:?}", self.features.names(width)[position], self.name)
     }
 
-    /// Reads a non-empty batch of finite values.
-    pub fn read_finite(&self, array: &dyn Array) -> Result<Matrix> {
-        let matrix = self.read(array)?;
-        for (position, column) in matrix.0.iter().enumerate() {
-            if let Some(row) = first_non_finite(column) {
-                return Err(Error::data(format!(
-                    "feature {:?} of column {:?} has {}, which only trees accept; fill it, or drop those rows with a \
-                     VectorAssembler whose handle_invalid is \"skip\"",
-                    self.features.names(matrix.width())[position],
-                    self.name,
-                    if column[row].is_nan() { "a NaN or null" } else { "an infinite value" },
-                )));
-            }
+    /// Fails unless the vectors are as required.
+    pub(crate) fn check(&self, view: &View) -> Result<()> {
+        self.check_width(view.width())?;
+        match self.must_be_finite.then(|| view.find_refused(f64::is_finite)).flatten() {
+            Some((_, position, value)) => Err(Error::data(format!(
+                "{} has {}, which only trees accept; fill it with an Imputer, or drop those rows with a \
+                 VectorAssembler whose handle_invalid is \"skip\"",
+                self.describe(position, view.width()),
+                if value.is_nan() { "a NaN or null" } else { "an infinite value" },
+            ))),
+            None => Ok(()),
         }
-        Ok(matrix)
+    }
+
+    /// Reads a non-empty batch, in the form that it has.
+    pub fn read_any(&self, array: &dyn Array) -> Result<Vectors> {
+        let vectors = Vectors::read(array, &self.name, false)?;
+        self.check(&vectors.view()).map(|()| vectors)
+    }
+
+    /// Reads a non-empty batch as dense vectors.
+    pub fn read(&self, array: &dyn Array) -> Result<Matrix> {
+        self.read_any(array)?.into_dense(&self.name)
     }
 }

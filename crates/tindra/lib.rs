@@ -32,12 +32,10 @@ pub use {arrow, ndarray, serde_json};
 
 /// Pipelines and their stages.
 pub mod ml {
-    pub use tindra_ml::{
-        Estimator, IntoStage, Pipeline, PipelineModel, Stage, Transformer, evaluation, registry, tuning,
-    };
+    pub use tindra_ml::*;
     pub use tindra_model::{
-        Fitted, Learned, Load, Model, Step, Task, classification, clustering, feature, format, names, param,
-        regression, schema, sparse, tree, vector,
+        Datum, Fitted, Learned, Load, Model, Scorer, SparseVector, Step, Task, classification, clustering, feature,
+        format, linear, names, param, regression, schema, sparse, tree, vector,
     };
 }
 
@@ -50,26 +48,38 @@ pub mod prelude {
     };
     pub use crate::graph::{Bfs, Graph, MissingVertices, PageRank, PathDirection, ShortestPaths, Sssp};
     pub use crate::ml::classification::{
-        ClassImpurity, DecisionTreeClassificationModel, DecisionTreeClassifier, RandomForestClassificationModel,
-        RandomForestClassifier,
+        ClassImpurity, DecisionTreeClassificationModel, DecisionTreeClassifier, GBTClassificationModel, GBTClassifier,
+        LinearSVC, LinearSVCModel, LogisticFamily, LogisticRegression, LogisticRegressionModel, NaiveBayes,
+        NaiveBayesModel, NaiveBayesType, RandomForestClassificationModel, RandomForestClassifier,
     };
-    pub use crate::ml::clustering::{DistanceMeasure, InitMode, KMeans, KMeansModel};
+    pub use crate::ml::clustering::{
+        BisectingKMeans, BisectingKMeansModel, DistanceMeasure, GaussianMixture, GaussianMixtureModel, InitMode,
+        KMeans, KMeansModel,
+    };
     pub use crate::ml::evaluation::{
         BinaryClassificationEvaluator, BinaryMetric, ClusteringEvaluator, Evaluator, MulticlassClassificationEvaluator,
         MulticlassMetric, RegressionEvaluator, RegressionMetric, SilhouetteDistance,
     };
     pub use crate::ml::feature::{
-        HandleInvalid, IndexToString, MinMaxScaler, MinMaxScalerModel, StandardScaler, StandardScalerModel,
-        StringIndexer, StringIndexerModel, StringOrder, VectorAssembler,
+        Binarizer, Bucketizer, CountVectorizer, CountVectorizerModel, HandleInvalid, HashingTF, IDF, IDFModel,
+        ImputeStrategy, Imputer, ImputerModel, IndexToString, MaxAbsScaler, MaxAbsScalerModel, MinMaxScaler,
+        MinMaxScalerModel, NGram, Normalizer, OneHotEncoder, OneHotEncoderModel, PCA, PCAModel, PolynomialExpansion,
+        QuantileDiscretizer, RegexTokenizer, RobustScaler, RobustScalerModel, StandardScaler, StandardScalerModel,
+        StopWordsRemover, StringIndexer, StringIndexerModel, StringOrder, TargetEncoder, TargetEncoderModel,
+        TargetType, Tokenizer, VectorAssembler, VectorIndexer, VectorIndexerModel, VectorSlicer,
     };
     pub use crate::ml::param::Params;
+    pub use crate::ml::recommendation::{ALS, ALSModel, ColdStart, Recommend};
     pub use crate::ml::regression::{
-        DecisionTreeRegressionModel, DecisionTreeRegressor, LinearRegression, LinearRegressionModel,
-        RandomForestRegressionModel, RandomForestRegressor, Solver,
+        DecisionTreeRegressionModel, DecisionTreeRegressor, GBTRegressionModel, GBTRegressor,
+        GeneralizedLinearRegression, GeneralizedLinearRegressionModel, GlmFamily, GlmLink, LinearRegression,
+        LinearRegressionModel, RandomForestRegressionModel, RandomForestRegressor, RegressionLoss, Solver,
     };
     pub use crate::ml::tree::FeatureSubset;
-    pub use crate::ml::tuning::{CrossValidator, CrossValidatorModel, ParamGrid};
-    pub use crate::ml::{Estimator, Load, Pipeline, PipelineModel, Transformer};
+    pub use crate::ml::tuning::{
+        CrossValidator, CrossValidatorModel, ParamGrid, TrainValidationSplit, TrainValidationSplitModel,
+    };
+    pub use crate::ml::{Estimator, Load, Pipeline, PipelineModel, SQLTransformer, Transformer};
     pub use crate::{
         DataFrame, Dataset, Error, Format, JoinType, ReadOptions, Result, SaveMode, Session, StorageLevel, column,
     };
@@ -83,6 +93,7 @@ pub mod prelude {
     include_str!("../../docs/datasets.md"),
     include_str!("../../docs/sql.md"),
     include_str!("../../docs/pipelines.md"),
+    include_str!("../../docs/serving.md"),
     include_str!("../../docs/graphs.md"),
 )]
 struct Manual;

@@ -16,8 +16,11 @@ fn corpus() -> PathBuf {
 /// Runs every case of a folder, and fails with all that are wrong.
 fn run_all(folder: &str, least: usize, check: impl Fn(&Session, &Value) -> Result<Vec<String>>) {
     let (session, mut failures) = (session(), vec![]);
-    let paths: Vec<PathBuf> =
-        std::fs::read_dir(corpus().join(folder)).unwrap().map(|entry| entry.unwrap().path()).collect();
+    let paths: Vec<PathBuf> = std::fs::read_dir(corpus().join(folder))
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .map(|path| if path.is_dir() { path.join("case.json") } else { path })
+        .collect();
     for path in &paths {
         let case: Value = serde_json::from_str(&std::fs::read_to_string(path).unwrap()).unwrap();
         let fold = |text: &str| text.replace('_', "").to_lowercase();
@@ -79,22 +82,61 @@ fn relabelled(clusters: &Value) -> Value {
     clusters.as_array().unwrap().iter().map(number).collect()
 }
 
+/// A sparse vector with its zeros.
+fn dense(value: &Value) -> Value {
+    let Some(size) = value["size"].as_u64() else { return value.clone() };
+    let mut all = vec![json!(0.0); size as usize];
+    for (nth, index) in value["indices"].as_array().unwrap().iter().enumerate() {
+        all[index.as_u64().unwrap() as usize] = value["values"][nth].clone();
+    }
+    all.into()
+}
+
+/// Flips each position of the vectors whose first has the other sign than is expected.
+fn signed_like(vectors: &Value, expected: &Value) -> Value {
+    let number = |value: &Value| value.as_f64().unwrap();
+    let signed =
+        |(j, value): (usize, &Value)| number(value) * (number(&vectors[0][j]) * number(&expected[0][j])).signum();
+    vectors
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|row| row.as_array().unwrap().iter().enumerate().map(signed).collect::<Value>())
+        .collect()
+}
+
+fn compare_columns(output: &DataFrame, case: &Value) -> Result<Vec<String>> {
+    let records = records(output)?;
+    let compare_one = |(name, expected): (&String, &Value)| {
+        let found: Value = records.iter().map(|record| dense(&record[name])).collect();
+        let is_in = |list: &str| case[list].as_array().is_some_and(|names| names.contains(&json!(name)));
+        match () {
+            _ if is_in("upToRelabelling") => compare(name, &relabelled(&found), &relabelled(expected), case),
+            _ if is_in("signFree") => compare(name, &signed_like(&found, expected), expected, case),
+            _ => compare(name, &found, expected, case),
+        }
+    };
+    Ok(each(&case["expect"]["columns"]).filter_map(compare_one).collect())
+}
+
+#[test]
+fn sparks_models_predict_as_in_spark_and_after_being_saved() {
+    run_all("spark-models", 9, |session, case| {
+        let (model, folder) = (PipelineModel::load(corpus().join(case["model"].as_str().unwrap()))?, Folder::new());
+        model.save(folder.path("model"))?;
+        compare_columns(&PipelineModel::load(folder.path("model"))?.transform(&read(session, &case["test"])?)?, case)
+    });
+}
+
 #[test]
 fn pipelines_give_sparks_answers() {
-    run_all("ml", 74, |session, case| {
+    run_all("ml", 180, |session, case| {
         let (expect, folder) = (&case["expect"], Folder::new());
         let pipeline = Pipeline::from_spec(&json!({ "stages": case["stages"] }).to_string())?;
         pipeline.fit(&read(session, &case["train"])?)?.save(folder.path("model"))?;
         let model = PipelineModel::load(folder.path("model"))?;
         let output = model.transform(&read(session, case.get("test").unwrap_or(&case["train"]))?)?;
-        let (records, mut faults) = (records(&output)?, vec![]);
-        for (name, expected) in each(&expect["columns"]) {
-            let found: Value = records.iter().map(|record| record[name].clone()).collect();
-            faults.extend(match case["upToRelabelling"].as_array().is_some_and(|names| names.contains(&json!(name))) {
-                true => compare(name, &relabelled(&found), &relabelled(expected), case),
-                false => compare(name, &found, expected, case),
-            });
-        }
+        let mut faults = compare_columns(&output, case)?;
         if let Some(expected) = expect.get("model") {
             faults.extend(compare(
                 "the model",

@@ -1,8 +1,11 @@
 //! What every registered stage must do.
 
-use tindra::arrow::array::RecordBatch;
+use std::sync::Arc;
+
+use tindra::arrow::array::{ListBuilder, RecordBatch, StringBuilder};
 use tindra::ml::param::ParamMap;
-use tindra::ml::registry;
+use tindra::ml::sparse::{Sparse, SparseBuilder};
+use tindra::ml::{Datum, Scorer, registry};
 use tindra::pass::Backend;
 use tindra::prelude::*;
 use tindra::serde_json::{Value, json};
@@ -21,6 +24,11 @@ struct Case {
 /// Parameters under which a stage works on [`data`]. A new stage must be added here.
 fn examples(type_name: &str) -> Vec<(Value, &'static [&'static str])> {
     let scaler = json!({ "input_col": "features", "output_col": "out" });
+    let from = |input: &str, more: Value| {
+        let mut params = json!({ "input_col": input, "output_col": "out" });
+        params.as_object_mut().unwrap().extend(more.as_object().cloned().unwrap_or_default());
+        params
+    };
     let tree = json!({ "type": "DecisionTreeClassifier", "params": { "label_col": "class" } });
     match type_name {
         "VectorAssembler" => {
@@ -30,7 +38,74 @@ fn examples(type_name: &str) -> Vec<(Value, &'static [&'static str])> {
         "IndexToString" => {
             vec![(json!({ "input_col": "class", "output_col": "out", "labels": ["a", "b", "c"] }), &["class"])]
         }
-        "StandardScaler" | "MinMaxScaler" => vec![(scaler, &["features"])],
+        "StandardScaler"
+        | "MinMaxScaler"
+        | "MaxAbsScaler"
+        | "RobustScaler"
+        | "Normalizer"
+        | "PolynomialExpansion"
+        | "VectorIndexer"
+        | "IDF" => {
+            vec![(scaler, &["features"]), (from("sparse", Value::Null), &[])]
+        }
+        "PCA" => vec![(from("features", json!({ "k": 2 })), &["features"])],
+        "VectorSlicer" => {
+            ["features", "sparse"].map(|input| (from(input, json!({ "indices": [2, 0] })), &[][..])).into()
+        }
+        "Binarizer" => ["y", "features", "sparse"].map(|input| (from(input, Value::Null), &[][..])).into(),
+        "Bucketizer" => vec![(from("y", json!({ "splits": [-9, 0, 1, 9] })), &["y"])],
+        "QuantileDiscretizer" => vec![(from("y", json!({ "num_buckets": 5 })), &["y"])],
+        "Imputer" => {
+            ["mean", "median", "mode"].map(|strategy| (from("y", json!({ "strategy": strategy })), &["y"][..])).into()
+        }
+        "OneHotEncoder" => vec![(from("class", Value::Null), &["class"])],
+        "TargetEncoder" => {
+            vec![(from("class", json!({ "label_col": "y", "target_type": "continuous" })), &["class", "y"])]
+        }
+        "Tokenizer" | "RegexTokenizer" => vec![(from("kind", Value::Null), &["kind"])],
+        "StopWordsRemover" | "NGram" | "HashingTF" | "CountVectorizer" => {
+            vec![(from("terms", Value::Null), &["terms"])]
+        }
+        "SQLTransformer" => vec![(json!({ "statement": "SELECT *, 2 * y AS out FROM __THIS__" }), &[])],
+        "LogisticRegression" => vec![
+            (json!({ "label_col": "class", "reg_param": 0.01, "elastic_net_param": 0.5 }), &["features", "class"]),
+            (json!({ "label_col": "flag", "weight_col": "w" }), &["w"]),
+            (json!({ "label_col": "flag", "features_col": "sparse" }), &[]),
+        ],
+        "LinearSVC" => vec![(json!({ "label_col": "flag", "weight_col": "w" }), &["features", "flag", "w"])],
+        "NaiveBayes" => vec![
+            (json!({ "label_col": "class", "weight_col": "w", "model_type": "gaussian" }), &["features", "class", "w"]),
+            (json!({ "label_col": "class", "features_col": "sparse" }), &[]),
+        ],
+        "GeneralizedLinearRegression" => {
+            vec![(
+                json!({ "label_col": "class", "family": "poisson", "weight_col": "w", "offset_col": "y" }),
+                &["features", "class", "w", "y"],
+            )]
+        }
+        "GBTRegressor" => vec![(
+            json!({ "label_col": "y", "max_iter": 4, "validation_indicator_col": "flag" }),
+            &["features", "y", "flag"],
+        )],
+        "GBTClassifier" => {
+            vec![(
+                json!({ "label_col": "class", "max_iter": 3, "weight_col": "w", "subsampling_rate": 0.7 }),
+                &["features", "class", "w"],
+            )]
+        }
+        "BisectingKMeans" | "GaussianMixture" => {
+            vec![(json!({ "k": 3, "max_iter": 5, "weight_col": "w" }), &["features", "w"])]
+        }
+        "ALS" => vec![
+            (
+                json!({ "user_col": "class", "item_col": "flag", "rating_col": "y", "max_iter": 2 }),
+                &["class", "flag", "y"],
+            ),
+            (
+                json!({ "user_col": "class", "item_col": "flag", "rating_col": "w", "max_iter": 2, "implicit_prefs": true }),
+                &[],
+            ),
+        ],
         "LinearRegression" => vec![
             (json!({ "label_col": "y" }), &["features", "y"]),
             (json!({ "label_col": "y", "weight_col": "w", "reg_param": 0.05, "elastic_net_param": 0.5 }), &["w"]),
@@ -52,7 +127,7 @@ fn examples(type_name: &str) -> Vec<(Value, &'static [&'static str])> {
         "Pipeline" => {
             vec![(json!({ "stages": [{ "type": "MinMaxScaler", "params": scaler }, tree] }), &["features", "class"])]
         }
-        "CrossValidator" => {
+        "CrossValidator" | "TrainValidationSplit" => {
             let evaluator = json!({ "type": "MulticlassClassificationEvaluator", "params": { "label_col": "class" } });
             vec![(
                 json!({ "estimator": tree, "grid": { "max_depth": [1, 3] }, "evaluator": evaluator }),
@@ -83,10 +158,21 @@ fn data_with(spoiled: &str, bad: Option<f64>) -> RecordBatch {
     let vector = |row: usize| {
         (if is_spoiled("features", row) { bad } else { Some(a[row]) }).map(|first| vec![first, 1e3 + b[row], w[row]])
     };
+    let (mut sparse, mut terms) = (SparseBuilder::default(), ListBuilder::new(StringBuilder::new()));
+    for row in 0..ROWS {
+        [(row % 3, 1.0 + a[row]), (3 + row % 37, 2.0)].into_iter().for_each(|(index, value)| sparse.push(index, value));
+        sparse.end_row();
+        terms.append_option(
+            (!is_spoiled("terms", row)).then(|| ["the", "a", "cat", "sat", "cat"][row % 6..].iter().map(Some)),
+        );
+    }
     table([
         ("features", column((0..ROWS).map(vector))),
         ("y", numbers("y", &|row| 2.0 * a[row] - b[row] + 0.3 * noise[row])),
         ("class", numbers("class", &|row| (1.5 + a[row] + 0.49 * noise[row]).floor())),
+        ("flag", numbers("flag", &|row| f64::from(a[row] + noise[row] > 0.3))),
+        ("sparse", sparse.finish(40).and_then(Sparse::into_array).unwrap()),
+        ("terms", Arc::new(terms.finish())),
         ("w", numbers("w", &|row| 1.1 + w[row])),
         ("kind", column((0..ROWS).map(|row| (!is_spoiled("kind", row)).then(|| format!("kind {}", row * row % 7))))),
     ])
@@ -123,6 +209,29 @@ fn a_saved_model_loads_and_predicts_the_same() {
         let output = rows(&model.transform(&frame).unwrap());
         assert_eq!(rows(&loaded.transform(&frame).unwrap()), output);
         assert!(output.num_rows() == ROWS && output.num_columns() > data().num_columns());
+    }
+}
+
+#[test]
+fn a_scorer_gives_the_same_for_a_batch_and_for_each_record() {
+    let (data, folder) = (data(), Folder::new());
+    let (frame, input) = (partitioned(&session(), &data, 1), data.slice(0, 25));
+    let record = |batch: &RecordBatch, row: usize| Datum::record(batch, row).unwrap();
+    for case in cases().filter(|case| case.type_name != "SQLTransformer") {
+        let model = case.fit(&frame).unwrap();
+        model.save(folder.path("model")).unwrap();
+        let expected = rows(&model.transform(&frame).unwrap().limit(25).unwrap());
+        let scorer = Scorer::load(
+            folder.path("model"),
+            &input.schema(),
+            expected.schema().fields().iter().map(|field| field.name()),
+        )
+        .unwrap();
+        let scored = scorer.score_batch(&input).unwrap();
+        for row in 0..input.num_rows() {
+            assert_eq!(record(&scored, row), record(&expected, row));
+            assert_eq!(scorer.score_record(&record(&input, row)).unwrap(), Some(record(&expected, row)));
+        }
     }
 }
 
@@ -171,12 +280,25 @@ fn a_null_or_nan_is_refused_by_name_unless_it_has_a_meaning() {
     for case in cases() {
         for (&name, bad) in case.reads.iter().flat_map(|name| [(name, None), (name, Some(f64::NAN))]) {
             let outcome = case.run(&partitioned(&session(), &data_with(name, bad), 3));
-            let takes_missing = ["DecisionTree", "RandomForest", "CrossValidator"]
-                .iter()
-                .any(|start| case.type_name.starts_with(start));
-            if takes_missing && name == "features" && bad.is_some()
-                || case.type_name == "IndexToString" && bad.is_none()
-            {
+            let is_any_of = |starts: &[&str]| starts.iter().any(|start| case.type_name.starts_with(start));
+            let has_meaning = match (name, bad) {
+                ("features", Some(_)) => is_any_of(&[
+                    "DecisionTree",
+                    "RandomForest",
+                    "GBT",
+                    "Cross",
+                    "TrainVal",
+                    "Robust",
+                    "Polynomial",
+                    "VectorIndexer",
+                ]),
+                ("y", Some(_)) => is_any_of(&["Imputer", "TargetEncoder"]),
+                (_, None) => {
+                    is_any_of(&["Imputer", "TargetEncoder", "IndexToString", "Bucketizer", "QuantileDiscretizer"])
+                }
+                _ => false,
+            };
+            if has_meaning {
                 assert_eq!(outcome.unwrap().iter().map(RecordBatch::num_rows).sum::<usize>(), ROWS);
             } else {
                 assert_fails(outcome, ["stage ", &format!("{name:?}")]);
@@ -196,7 +318,9 @@ fn a_missing_or_wrongly_typed_column_is_refused_before_any_read() {
             assert_fails(case.fit(&frame.drop([name]).unwrap()), [case.type_name, &format!("no column {name:?}")]);
         }
         let taken = frame.with_column("out", lit(1)).unwrap().with_column("prediction", lit(1)).unwrap();
-        assert_fails(case.fit(&taken), [case.type_name, "already exists"]);
+        if case.type_name != "SQLTransformer" {
+            assert_fails(case.fit(&taken), [case.type_name, "already exists"]);
+        }
     }
     assert_eq!(session.partitions_read(), 0);
 }

@@ -14,6 +14,7 @@ mod pitfalls;
 mod properties;
 mod reshaping;
 mod saved_models;
+mod serving;
 mod sql;
 mod support;
 mod trees;

@@ -1,7 +1,7 @@
 //! Grids, searches and specs.
 
 use tindra::ml::param::configure;
-use tindra::ml::tuning::Folds;
+use tindra::ml::tuning::{Folds, Splitter};
 use tindra::prelude::*;
 
 use crate::support::*;
@@ -23,8 +23,7 @@ fn shared_work_gives_the_scores_of_fitting_each_candidate_alone() {
         let model = CrossValidator::new(pipeline.clone(), grid, evaluator.clone()).seed(5).fit(data).unwrap();
         for (params, scores) in model.candidates().iter().zip(model.fold_metrics()) {
             let candidate = configure(pipeline.clone(), params).unwrap();
-            let alone = Folds::default().seed(5).split(data).unwrap().map(|parts| {
-                let [training, validation] = parts.unwrap();
+            let alone = Folds::default().seed(5).split(data).unwrap().into_iter().map(|[training, validation]| {
                 evaluator.evaluate(&candidate.fit(&training).unwrap().transform(&validation).unwrap()).unwrap()
             });
             assert_eq!(*scores, alone.collect::<Vec<_>>(), "{params:?}");
@@ -40,7 +39,41 @@ fn shared_work_gives_the_scores_of_fitting_each_candidate_alone() {
         MulticlassClassificationEvaluator::f1().metric_name(MulticlassMetric::LogLoss),
         &penguins,
     );
+    let penguins = penguins.filter("sex != 'NA'").unwrap();
+    let sexed = || assembling(["bill_depth_mm", "body_mass_g"]).stage(StringIndexer::new("sex", "label"));
+    let (area, strengths) =
+        (BinaryClassificationEvaluator::area_under_roc, || ParamGrid::new().add("reg_param", [0.3, 0.0]));
+    check(
+        sexed().stage(LogisticRegression::new()),
+        strengths().add("elastic_net_param", [0.0, 0.5]),
+        area(),
+        &penguins,
+    );
+    check(sexed().stage(LinearSVC::new()), strengths(), area(), &penguins);
+    let bayes = ParamGrid::new().add("smoothing", [0.0, 900.0]).add("model_type", ["complement", "gaussian"]);
+    check(sexed().stage(NaiveBayes::new()), bayes, area(), &penguins);
+    check(
+        sexed().stage(GBTClassifier::new()),
+        ParamGrid::new().add("max_iter", [5, 2]).add("max_depth", [1, 3]),
+        area(),
+        &penguins,
+    );
     check(regressor, lines, RegressionEvaluator::rmse().label_col("body_mass_g"), &penguins);
+}
+
+#[test]
+fn a_random_search_on_one_split_lists_its_results() {
+    let (session, points) =
+        (session(), (0..90).map(|n| vec![f64::from(n % 3) * 50.0 + f64::from(n % 7), f64::from(n % 5)]));
+    let points = session.from_columns([("features", column(points))]).unwrap();
+    let grid = ParamGrid::new().add_range("k", 2..=5).add_log_range("tol", 1e-6..=1e-3);
+    let search = TrainValidationSplit::new(KMeans::new(), grid, ClusteringEvaluator::silhouette());
+    assert_fails(search.fit(&points), ["k is a range", "num_candidates"]);
+
+    let results = search.num_candidates(12).fit(&points).unwrap().results(&session).unwrap();
+    assert_eq!(results.columns(), ["k", "tol", "silhouette", "std", "best", "fold_1"]);
+    assert_eq!(values::<i64>(&results.filter("best").unwrap(), "k"), [3]);
+    assert_eq!(results.filter("k BETWEEN 2 AND 5 AND tol BETWEEN 1e-6 AND 1e-3").unwrap().count().unwrap(), 12);
 }
 
 #[test]

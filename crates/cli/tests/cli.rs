@@ -200,3 +200,15 @@ fn ids_that_look_like_fractions_stay_apart() {
     shell.run("graph bfs --source 1.10 --edges edges.csv --vertices vertices.txt --out out.csv");
     assert_eq!(shell.read("out.csv"), "id,hops\n1.1,1\n1.10,0\n2.0,\n");
 }
+
+#[test]
+fn ratings_are_fitted_scored_and_turned_into_recommendations() {
+    let shell = Shell::new();
+    shell.write("als.toml", "[[stages]]\ntype = \"ALS\"\nparams = { itemCol = \"film\", rank = 3 }");
+    shell.run("fit als.toml --data ratings.csv --out als");
+    assert!(shell.json("evaluate als --data ratings.csv --json")["rmse"].as_f64().unwrap() < 0.5);
+    shell.run("recommend als --count 2 --out best.csv");
+    assert!(shell.read("best.csv").starts_with("user,film,rating\n1,"));
+    assert_eq!(shell.read("best.csv").lines().count(), 1 + 2 * 150);
+    shell.fails("recommend penguin-mass.tindra", "ALS");
+}

@@ -182,6 +182,14 @@ impl Expr {
         })
     }
 
+    /// One field of a struct, under that field's name.
+    pub fn get_field(self, name: &str) -> Self {
+        let field = name.to_owned();
+        self.map(field.clone(), move |value, _| {
+            Ok(datafusion::functions::core::expr_fn::get_field(value, field.as_str()))
+        })
+    }
+
     /// Whether the value is null.
     pub fn is_null(self) -> Self {
         let name = format!("({self} IS NULL)");

@@ -1,10 +1,9 @@
 //! Vectors and ndarray arrays to and from columns.
 
-use arrow::array::ArrayRef;
 use ndarray::{Array2, ArrayView2};
 use tindra_kernels::columns::to_rows;
 use tindra_model::vector::{Matrix, VectorInput, number_array, numbers};
-use tindra_model::{Error, Result, Step, names, schema};
+use tindra_model::{Error, Result, names, schema};
 
 use super::DataFrame;
 use crate::Session;
@@ -61,8 +60,9 @@ impl DataFrame {
         let vectors = VectorInput::new(&self.schema(), column)?.of_width(names.len())?;
         names.iter().enumerate().try_fold(self.clone(), |frame, (position, name)| {
             let vectors = vectors.clone();
-            let pick = move |array: &ArrayRef| Ok(number_array(vectors.read(array)?.0.swap_remove(position)));
-            frame.apply("vector_to_columns", Step::from_vector(column, schema::number_field(name.as_ref()), pick))
+            let step =
+                vectors.dense_step(schema::number_field(name.as_ref()), move |columns| Ok(columns[position].to_vec()));
+            frame.apply("vector_to_columns", step)
         })
     }
 }

@@ -87,6 +87,13 @@ impl DataFrame {
         self.session.views.lock().insert(name.into(), LogicalPlan::clone(&self.plan.logical));
     }
 
+    /// Plans a query in which this frame is the table `name`, beside the session's views.
+    pub fn sql(&self, name: &str, query: &str) -> Result<Self> {
+        let mut views = self.session.views.lock().clone();
+        views.insert(name.into(), LogicalPlan::clone(&self.plan.logical));
+        Self::new(&self.session, plan::sql::query(&self.plan.engine, &views, query)?)
+    }
+
     /// A name for a working column that no column has.
     pub fn unused_name(&self, stem: &str) -> String {
         let (mut name, taken) = (format!("_{stem}"), self.columns());

@@ -1,6 +1,7 @@
 //! Summaries of columns.
 
 use arrow::datatypes::{DataType, Field};
+use tindra_kernels::columns::quantiles;
 use tindra_kernels::moments::{Moments, Order};
 use tindra_model::param::{Param, Rule};
 use tindra_model::vector::numbers;
@@ -8,12 +9,6 @@ use tindra_model::{Error, ErrorKind, Result, schema};
 
 use super::{DataFrame, column};
 use crate::expr::{col, count, function, max, min};
-
-/// The value of rank `ceil(probability * count)`, which reorders `values`.
-fn quantile(values: &mut [f64], probability: f64) -> Option<f64> {
-    let rank = ((probability * values.len() as f64).ceil() as usize).max(1);
-    (rank <= values.len()).then(|| *values.select_nth_unstable_by(rank - 1, f64::total_cmp).1)
-}
 
 impl DataFrame {
     /// The values of a column of numbers that are neither null nor NaN.
@@ -30,9 +25,7 @@ impl DataFrame {
     /// ignores null and NaN; the column must fit in memory.
     pub fn quantiles(&self, column: &str, probabilities: &[f64]) -> Result<Vec<f64>> {
         Rule::Between(0.0, 1.0).check("a probability", &probabilities.to_vec().to_json())?;
-        let mut values = self.present(column)?;
-        let found = probabilities.iter().map(|&probability| quantile(&mut values, probability)).collect::<Option<_>>();
-        found.ok_or_else(|| {
+        quantiles(&mut self.present(column)?, probabilities).ok_or_else(|| {
             Error::new(ErrorKind::Undefined, format!("column {column:?} has no values, and so no quantiles"))
         })
     }
@@ -85,10 +78,8 @@ impl DataFrame {
         moments.add(&[&values], None);
         let stddev = (values.len() > 1).then(|| (moments.variance(0) * moments.sample_correction()).sqrt());
         let head = [Some(values.len() as f64), (!values.is_empty()).then(|| moments.mean(0)), stddev];
-        Ok(head
-            .into_iter()
-            .chain([&[0.0], shares, &[1.0]].concat().into_iter().map(|share| quantile(&mut values, share)))
-            .collect())
+        let found = quantiles(&mut values, &[&[0.0], shares, &[1.0]].concat()).unwrap_or_default();
+        Ok(head.into_iter().chain((0..shares.len() + 2).map(|nth| found.get(nth).copied())).collect())
     }
 
     fn summarise_others(&self, field: &Field, shares: &[f64]) -> Result<Vec<Option<String>>> {

@@ -74,7 +74,10 @@ impl<T> EngineResult<T> for Result<T, DataFusionError> {
                 DataFusionError::SQL(cause, _) => cause.to_string(),
                 _ => root.message().into_owned(),
             };
-            Error::new(ErrorKind::Query, message)
+            Error::new(
+                if matches!(root, DataFusionError::SchemaError(..)) { ErrorKind::Schema } else { ErrorKind::Query },
+                message,
+            )
         })
     }
 }

@@ -63,7 +63,7 @@ impl Bins {
                     *code = if is_known { value as u16 } else { missing + u16::from(!value.is_nan()) };
                 }
             }
-            Self::Edges(edges) if edges.len() < 128 => vectorised(
+            Self::Edges(edges) if edges.len() < 64 => vectorised(
                 // Counting the edges below a value needs no branch and fills the SIMD lanes.
                 #[inline(always)]
                 || {
@@ -82,8 +82,28 @@ impl Bins {
                     search(edges, values.1, codes.1);
                 },
             ),
-            Self::Edges(edges) => search(edges, values, codes),
+            Self::Edges(edges) => {
+                let (values, codes) = (values.as_chunks(), codes.as_chunks_mut());
+                codes.0.iter_mut().zip(values.0).for_each(|(codes, values)| search_together(edges, values, codes));
+                search(edges, values.1, codes.1);
+            }
         }
+    }
+}
+
+/// Binary searches without branches, in step, so that their loads overlap.
+#[inline(always)]
+fn search_together(edges: &[f64], values: &[f64; 8], codes: &mut [u16; 8]) {
+    let (mut below, mut left) = ([0; 8], edges.len());
+    while left > 1 {
+        let half = left / 2;
+        for (below, value) in below.iter_mut().zip(values) {
+            *below = std::hint::select_unpredictable(*value > edges[*below + half], *below + half, *below);
+        }
+        left -= half;
+    }
+    for ((code, below), value) in codes.iter_mut().zip(below).zip(values) {
+        *code = if value.is_nan() { edges.len() + 1 } else { below + usize::from(*value > edges[below]) } as u16;
     }
 }
 

@@ -64,7 +64,7 @@ impl Grower {
         tree.child[at] = (first / outputs) as u32;
         tree.values.extend((0..outputs).map(|output| self.target.leaf_value(&node.total, output)));
         Some(match self.target {
-            Target::Values { .. } => tree.values[first],
+            Target::Values { .. } | Target::Residuals { .. } => tree.values[first],
             _ => super::first_largest(&tree.values[first..]) as f64,
         })
     }

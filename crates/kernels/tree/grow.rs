@@ -80,7 +80,7 @@ pub(super) struct Fork {
 }
 
 /// The place of a node that may still split.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct OpenNode {
     /// The tree's index.
     pub tree: usize,
@@ -98,7 +98,15 @@ impl OpenNode {
         self.path.ilog2() as usize
     }
 
-    fn child(self, side: usize) -> Self {
+    pub(super) fn parent(self) -> Option<Self> {
+        (self.path > 1).then_some(Self { path: self.path / 2, ..self })
+    }
+
+    pub(super) fn sibling(self) -> Self {
+        Self { path: self.path ^ 1, ..self }
+    }
+
+    pub(super) fn child(self, side: usize) -> Self {
         Self { path: 2 * self.path + side as u64, ..self }
     }
 
@@ -108,13 +116,24 @@ impl OpenNode {
     }
 }
 
+impl Node {
+    /// The node at a place in this tree, if it has grown so far.
+    pub(super) fn at(&self, place: OpenNode) -> Option<&Self> {
+        (0..place.depth()).try_fold(self, |node, depth| Some(&node.fork.as_ref()?.children[place.side_at(depth)]))
+    }
+
+    pub(super) fn at_mut(&mut self, place: OpenNode) -> Option<&mut Self> {
+        (0..place.depth()).try_fold(self, |node, depth| Some(&mut node.fork.as_mut()?.children[place.side_at(depth)]))
+    }
+}
+
 /// Evaluates an expression with `$sample` as the type of sample that suits a grower.
 macro_rules! with_sample {
     ($grower:expr, $sample:ident => $body:expr) => {
         match $grower.target {
             Target::Classes(_) => with_sample!($grower, Counted, $sample => $body),
             Target::WeightedClasses(..) => with_sample!($grower, Weighted, $sample => $body),
-            Target::Values { .. } => with_sample!($grower, Valued, $sample => $body),
+            _ => with_sample!($grower, Valued, $sample => $body),
         }
     };
     ($grower:expr, $payload:ty, $sample:ident => $body:expr) => {
@@ -158,11 +177,7 @@ impl Grower {
 
     /// Splits a node of `tree` if its histogram allows, and returns the children that may split in turn.
     pub fn advance(&self, tree: &mut Node, place: OpenNode, histogram: &[i64]) -> Vec<OpenNode> {
-        let mut node = tree;
-        for depth in 0..place.depth() {
-            let Some(fork) = &mut node.fork else { return vec![] };
-            node = &mut fork.children[place.side_at(depth)];
-        }
+        let Some(node) = tree.at_mut(place) else { return vec![] };
         self.split(node, place, &self.layout(place), histogram);
         let children = node.fork.iter().flat_map(|fork| fork.children.iter().enumerate());
         children
@@ -171,7 +186,7 @@ impl Grower {
             .collect()
     }
 
-    fn layout(&self, node: OpenNode) -> Layout {
+    pub(super) fn layout(&self, node: OpenNode) -> Layout {
         let (width, stride) = (self.bins.len(), self.target.stride());
         if self.features_per_node >= width {
             return Layout::new(0..width, &self.bins, stride);
@@ -189,17 +204,22 @@ impl Grower {
         Layout::new(chosen.into_iter(), &self.bins, stride)
     }
 
-    fn may_split(&self, node: &Node, place: OpenNode) -> bool {
+    pub(super) fn may_split(&self, node: &Node, place: OpenNode) -> bool {
         let present = (0..self.target.outputs()).filter(|&output| self.target.part(&node.total, output) != 0.0);
         place.depth() < self.max_depth
             && self.target.count(&node.total) as usize / 2 >= self.limits.min_rows
             && (self.impurity == Impurity::Variance || present.count() > 1)
     }
 
-    fn split(&self, node: &mut Node, place: OpenNode, layout: &Layout, cells: &[i64]) {
+    /// The sum of a histogram's rows.
+    pub(super) fn total(&self, layout: &Layout, cells: &[i64]) -> Vec<i64> {
+        let bins = &cells[..(self.bins[layout.slots[0].0 as usize].count() + 1) * layout.stride];
+        (0..layout.stride).map(|lane| bins[lane..].iter().step_by(layout.stride).sum()).collect()
+    }
+
+    pub(super) fn split(&self, node: &mut Node, place: OpenNode, layout: &Layout, cells: &[i64]) {
         if node.total.is_empty() {
-            let bins = &cells[..(self.bins[layout.slots[0].0 as usize].count() + 1) * layout.stride];
-            node.total = (0..layout.stride).map(|lane| bins[lane..].iter().step_by(layout.stride).sum()).collect();
+            node.total = self.total(layout, cells);
         }
         if self.may_split(node, place) {
             let judge =

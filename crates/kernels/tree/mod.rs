@@ -6,6 +6,7 @@
 //! ([`Grower::accumulate`]) therefore give the same tree. [`Forest`] scores the result.
 
 pub mod bins;
+pub mod boost;
 
 mod flat;
 mod grow;

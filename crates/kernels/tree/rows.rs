@@ -23,6 +23,13 @@ pub enum Target {
         /// The unit of labels times weights, the latter in their own units.
         label: Scale,
     },
+    /// A bin holds the row count, the weighted sum of coarser labels, and the weight if rows have one.
+    Residuals {
+        /// The unit of weights.
+        weight: Option<Scale>,
+        /// The unit of labels times weights, the latter in their own units.
+        label: Scale,
+    },
 }
 
 impl Target {
@@ -48,6 +55,7 @@ impl Target {
             Self::Classes(classes) => classes,
             Self::WeightedClasses(classes, _) => 2 * classes,
             Self::Values { .. } => 4,
+            Self::Residuals { weight, .. } => 2 + usize::from(weight.is_some()),
         }
     }
 
@@ -55,7 +63,7 @@ impl Target {
     pub fn outputs(self) -> usize {
         match self {
             Self::Classes(classes) | Self::WeightedClasses(classes, _) => classes,
-            Self::Values { .. } => 1,
+            _ => 1,
         }
     }
 
@@ -65,7 +73,7 @@ impl Target {
         match self {
             Self::Classes(_) => bin.iter().sum(),
             Self::WeightedClasses(..) => bin.iter().step_by(2).sum(),
-            Self::Values { .. } => bin[0],
+            _ => bin[0],
         }
     }
 
@@ -76,6 +84,7 @@ impl Target {
             Self::Classes(_) => bin[output] as f64,
             Self::WeightedClasses(..) => bin[2 * output + 1] as f64,
             Self::Values { .. } => bin[2] as f64 * (1u64 << LOW_BITS) as f64 + bin[3] as f64,
+            Self::Residuals { .. } => bin[1] as f64,
         }
     }
 
@@ -86,6 +95,7 @@ impl Target {
             Self::Classes(_) => bin.iter().sum::<i64>() as f64,
             Self::WeightedClasses(..) => bin[1..].iter().step_by(2).sum::<i64>() as f64,
             Self::Values { .. } => bin[1] as f64,
+            Self::Residuals { weight, .. } => bin[if weight.is_some() { 2 } else { 0 }] as f64,
         }
     }
 
@@ -93,15 +103,19 @@ impl Target {
     #[inline(always)]
     pub(super) fn weight_of(self, units: f64) -> f64 {
         match self {
-            Self::Classes(_) => units,
-            Self::WeightedClasses(_, weight) | Self::Values { weight, .. } => weight.value_of(units),
+            Self::Classes(_) | Self::Residuals { weight: None, .. } => units,
+            Self::WeightedClasses(_, weight)
+            | Self::Values { weight, .. }
+            | Self::Residuals { weight: Some(weight), .. } => weight.value_of(units),
         }
     }
 
     /// What a leaf predicts: the weight of a class, or the mean label.
     pub(super) fn leaf_value(self, bin: &[i64], output: usize) -> f64 {
         match self {
-            Self::Values { label, .. } => label.value_of(self.part(bin, 0) / self.units(bin)),
+            Self::Values { label, .. } | Self::Residuals { label, .. } => {
+                label.value_of(self.part(bin, 0) / self.units(bin))
+            }
             _ => self.weight_of(self.part(bin, output)),
         }
     }
@@ -165,23 +179,27 @@ impl Rows {
         labels: &[f64],
         weights: Option<&[f64]>,
     ) -> Result<(), UnknownCategory> {
-        if self.is_wide {
-            push_codes(&mut self.wide, self.pitch, bins, features, |code| code)?;
-        } else {
-            push_codes(&mut self.narrow, self.pitch, bins, features, |code| code as u8)?;
-        }
+        let first = self.count;
+        self.push_features(bins, features)?;
         if let Target::WeightedClasses(_, scale) | Target::Values { weight: scale, .. } = target {
             self.weights
                 .extend((0..labels.len()).map(|row| scale.to_units(weights.map_or(1.0, |weights| weights[row]))));
         }
         if let Target::Values { label: scale, .. } = target {
-            let weighted = labels.iter().zip(&self.weights[self.count..]).map(|(label, &weight)| label * weight as f64);
+            let weighted = labels.iter().zip(&self.weights[first..]).map(|(label, &weight)| label * weight as f64);
             self.weighted_labels.extend(weighted.map(|product| scale.to_units(product)));
         } else {
             self.classes.extend(labels.iter().map(|&label| label as u16));
         }
-        self.count += labels.len();
         Ok(())
+    }
+
+    pub(super) fn push_features(&mut self, bins: &[Bins], features: &Columns) -> Result<(), UnknownCategory> {
+        self.count += crate::columns::row_count(features);
+        match self.is_wide {
+            true => push_codes(&mut self.wide, self.pitch, bins, features, |code| code),
+            false => push_codes(&mut self.narrow, self.pitch, bins, features, |code| code as u8),
+        }
     }
 
     /// Joins the consecutive parts of a whole training set.

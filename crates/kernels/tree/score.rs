@@ -81,14 +81,16 @@ impl Forest {
                 for (index, (sums, group)) in
                     sums.chunks_mut(GROUP * self.outputs).zip(groups.chunks_exact(width)).enumerate()
                 {
-                    next.fetch(index, codes.len());
+                    let rows = sums.len() / self.outputs;
+                    if codes.len() > 1 {
+                        next.fetch(index, codes.len());
+                    }
                     let leaves = match tree.uses_sets {
-                        true => tree.descend(group, |code, set| {
+                        true => tree.descend(group, rows, |code, set| {
                             self.sets[set as usize + usize::from(code / 64)] >> (code % 64) & 1 == 1
                         }),
-                        false => {
-                            tree.descend(group, |code, range| code.wrapping_sub(range as u16) < (range >> 16) as u16)
-                        }
+                        false => tree
+                            .descend(group, rows, |code, range| code.wrapping_sub(range as u16) < (range >> 16) as u16),
                     };
                     match self.outputs {
                         1 => tree.add_leaves(&leaves, 1, sums),
@@ -104,9 +106,9 @@ impl Forest {
 
 impl Compiled {
     #[inline(always)]
-    fn descend(&self, group: &[[u16; GROUP]], goes_right: impl Fn(u16, u32) -> bool) -> [u32; GROUP] {
+    fn descend(&self, group: &[[u16; GROUP]], rows: usize, goes_right: impl Fn(u16, u32) -> bool) -> [u32; GROUP] {
         let (steps, mut leaves) = (self.steps.as_slice(), [0u32; GROUP]);
-        for (part, leaves) in leaves.as_chunks_mut::<LANES>().0.iter_mut().enumerate() {
+        for (part, leaves) in leaves.as_chunks_mut::<LANES>().0.iter_mut().take(rows.div_ceil(LANES)).enumerate() {
             let mut nodes = [0u32; LANES];
             for level in 0..self.depth {
                 for (lane, node) in nodes.iter_mut().enumerate() {

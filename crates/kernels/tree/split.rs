@@ -89,6 +89,9 @@ impl Judge<'_> {
                 Self { target: Target::Classes(2), impurity: Impurity::Gini, ..self }.search(bins, layout, cells)
             }
             (target @ Target::Values { .. }, _) => Self { target, ..self }.search(bins, layout, cells),
+            (Target::Residuals { weight: None, label }, _) => {
+                Self { target: Target::Residuals { weight: None, label }, ..self }.search(bins, layout, cells)
+            }
             _ => self.search(bins, layout, cells),
         }
     }
@@ -220,7 +223,7 @@ impl Judge<'_> {
         {
             return 0.0;
         }
-        let (gain, real) = if let Target::Values { label, .. } = target {
+        let (gain, real) = if let Target::Values { label, .. } | Target::Residuals { label, .. } = target {
             let (left_mean, right_mean) = (target.part(left, 0) / left_units, target.part(right, 0) / right_units);
             let gap = label.value_of(left_mean - right_mean);
             let rounding = 4.0 * f64::EPSILON * (left_mean.abs() + right_mean.abs()) + self.total[0] as f64 / units;

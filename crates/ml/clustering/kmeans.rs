@@ -13,7 +13,7 @@ use crate::Estimator;
 use crate::examples::{Accept, Inputs, output_schema};
 
 /// The direction of a point, unless it has none.
-fn direction(point: Vec<f64>) -> Option<Vec<f64>> {
+pub(super) fn direction(point: Vec<f64>) -> Option<Vec<f64>> {
     let length = point.iter().map(|value| value * value).sum::<f64>().sqrt();
     (length > 0.0).then(|| point.iter().map(|value| value / length).collect())
 }

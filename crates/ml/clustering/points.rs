@@ -7,12 +7,14 @@ use tindra_kernels::centroids::{RunningSums, Sums, UNASSIGNED, Units};
 use tindra_kernels::columns::{extent, to_rows};
 use tindra_kernels::nearest::{Centres, Lens, Screen};
 use tindra_kernels::random::{Purpose, Stream};
+use tindra_kernels::spread::Spread;
+use tindra_kernels::view::View;
 use tindra_model::Result;
 use tindra_model::vector::Matrix;
 
 use super::picks::Picks;
 use crate::examples::{Examples, check_range, too_large};
-use crate::feature::Spread;
+use crate::feature::check_spread;
 
 /// Points drawn to tell the typical size of each feature.
 const RANGE_SAMPLE: usize = 101;
@@ -67,13 +69,13 @@ impl Points {
     pub fn new(examples: Prepared<Vec<Examples>>, names: &[String]) -> Result<Self> {
         let width = names.len();
         let (spread, largest_weight) = examples.run(&Survey { width })?;
-        spread.check()?;
-        let radius = spread.ranges.iter().map(|(low, high)| high - low).fold(0.0, f64::max);
-        if !(radius * radius * width as f64 * spread.moments.weight()).is_finite() {
+        check_spread(&spread)?;
+        let radius = (0..width).map(|j| spread.range(j)).map(|(low, high)| high - low).fold(0.0, f64::max);
+        if !(radius * radius * width as f64 * spread.weight()).is_finite() {
             return Err(too_large());
         }
-        let lens = Lens::new((0..width).map(|j| spread.moments.mean(j)).collect(), radius);
-        let largest = || spread.ranges.iter().map(|(low, high)| low.abs().max(high.abs()));
+        let lens = Lens::new((0..width).map(|j| spread.mean(j)).collect(), radius);
+        let largest = || (0..width).map(|j| spread.range(j)).map(|(low, high)| low.abs().max(high.abs()));
         let points = Self {
             blocks: examples.refine(Screening(lens.clone()))?,
             lens,
@@ -126,7 +128,7 @@ impl Reduce for Survey {
     type Output = (Spread, f64);
 
     fn zero(&self) -> Self::Output {
-        (Spread::new(self.width), 0.0)
+        (Spread::new(self.width, true), 0.0)
     }
 
     fn merge(&self, (spread, largest): &mut Self::Output, later: Self::Output) -> Result<()> {
@@ -142,7 +144,7 @@ impl Pass for Survey {
 
     fn add(&self, (spread, largest): &mut Self::Output, block: &Vec<Examples>, _: Partition, _: &mut ()) -> Result<()> {
         for examples in block {
-            spread.add(examples);
+            spread.add(&View::Dense(examples.features.columns()), examples.weights.as_deref());
             *largest = largest.max(examples.weights.as_ref().map_or(1.0, |weights| extent(weights).1));
         }
         Ok(())

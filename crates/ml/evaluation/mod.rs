@@ -2,6 +2,7 @@
 
 mod binary;
 mod clustering;
+mod confusion;
 mod multiclass;
 mod regression;
 
@@ -10,6 +11,7 @@ use arrow::buffer::ScalarBuffer;
 use arrow::datatypes::Schema;
 pub use binary::{BinaryClassificationEvaluator, BinaryMetric};
 pub use clustering::{ClusteringEvaluator, ClusteringMetric, SilhouetteDistance};
+pub use confusion::ConfusionMatrix;
 pub use multiclass::{MulticlassClassificationEvaluator, MulticlassMetric};
 pub use regression::{RegressionEvaluator, RegressionMetric};
 use serde::{Deserialize, Serialize};

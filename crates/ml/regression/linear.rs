@@ -1,78 +1,126 @@
-//! Linear regression: one pass for the covariances of features and label, then a small solve on the driver.
+//! Linear regression: one pass for the covariances of features and label, then a small solve on the driver. Too many
+//! features for that are fitted by L-BFGS.
 
-use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
-use serde::{Deserialize, Serialize};
 use tindra_core::DataFrame;
-use tindra_core::pass::{Reduce, Scan};
+use tindra_kernels::algebra::{dot, inverse};
 use tindra_kernels::least_squares::Problem;
-use tindra_kernels::moments::{Moments, Order};
+use tindra_kernels::linear::Loss;
+use tindra_kernels::moments::Moments;
+use tindra_model::Result;
+use tindra_model::linear::Uncertainty;
 use tindra_model::regression::{
     LinearRegression, LinearRegressionModel, LinearRegressionState, LinearRegressionSummary, Solver,
 };
-use tindra_model::{Error, Result};
 
 use crate::Estimator;
-use crate::examples::{Accept, Inputs, no_rows, output_schema, too_large};
-use crate::traits::group_equal;
+use crate::covariances::covariances;
+use crate::examples::{Accept, Inputs, output_schema, too_large};
+use crate::linear::{Labels, Objective, Penalty, Training};
+use crate::traits::share_work;
 
-/// The covariances of this many features take 800 MB for each thread.
-const MAX_FEATURES: usize = 10_000;
+/// The most dense features whose covariances are taken, which is also where Spark changes solver.
+const MAX_DENSE_FEATURES: usize = 4096;
+/// The same for sparse ones, whose covariances cost as much but whose other passes cost far less.
+const MAX_SPARSE_FEATURES: usize = 500;
 
-/// The moments of the features, with the label as one more.
-#[derive(Serialize, Deserialize)]
-struct Covariances(Inputs);
-
-impl Reduce for Covariances {
-    type Output = Moments;
-
-    fn zero(&self) -> Moments {
-        Moments::new(Order::Covariances)
-    }
-
-    fn merge(&self, moments: &mut Moments, later: Moments) -> Result<()> {
-        moments.merge(later);
-        Ok(())
-    }
+/// What a fit needs of the rows.
+enum Measured {
+    /// The names of the features, and their moments with the label's as one more.
+    Covariances(Vec<String>, Moments),
+    Rows(Box<Training>),
 }
 
-impl Scan for Covariances {
-    fn add(&self, moments: &mut Moments, batch: &RecordBatch) -> Result<()> {
-        let examples = self.0.read(batch)?;
-        let mut columns = examples.features.columns();
-        columns.push(&examples.labels);
-        moments.add(&columns, examples.weights.as_deref());
-        // A value that is not finite shows in its mean, which spares looking at each.
-        if (0..moments.width()).any(|j| !moments.mean(j).is_finite()) {
-            self.0.vectors.read_finite(batch.column(0))?;
-        }
-        Ok(())
-    }
-}
-
-fn measure(stage: &LinearRegression, frame: &DataFrame) -> Result<(Vec<String>, Moments)> {
+fn measure(stage: &LinearRegression, frame: &DataFrame) -> Result<Measured> {
     let (label, weight) = (Some(&stage.label_col), stage.weight_col.as_ref());
     let (inputs, selected) = Inputs::select(frame, &stage.features_col, label, weight, Accept::Missing)?;
-    if inputs.width() > MAX_FEATURES {
-        return Err(Error::schema(format!(
-            "there are {} features, but the limit is {MAX_FEATURES}; use fewer",
-            inputs.width()
-        )));
+    if inputs.width() > if inputs.vectors.is_sparse { MAX_SPARSE_FEATURES } else { MAX_DENSE_FEATURES } {
+        return Ok(Measured::Rows(Box::new(Training::new(
+            frame,
+            &stage.features_col,
+            [label, weight, None],
+            Labels::Any,
+        )?)));
     }
-    let (names, moments) = (inputs.feature_names(), selected.run_scan(&Covariances(inputs))?);
-    if moments.weight() == 0.0 { Err(no_rows()) } else { Ok((names, moments)) }
+    Ok(Measured::Covariances(inputs.feature_names(), covariances(inputs, &selected)?))
 }
 
-fn solve(stage: &LinearRegression, feature_names: &[String], moments: &Moments) -> Result<LinearRegressionModel> {
+fn solve(stage: &LinearRegression, measured: &Measured) -> Result<LinearRegressionModel> {
+    let state = match measured {
+        Measured::Covariances(names, moments) => solve_directly(stage, names, moments)?,
+        Measured::Rows(training) => iterate(stage, training)?,
+    };
+    Ok(LinearRegressionModel::new(stage.clone(), state))
+}
+
+/// What turns a population variance into that which Spark's solver would use.
+fn correction(stage: &LinearRegression, width: usize, moments: &Moments) -> f64 {
+    let is_lbfgs = stage.solver == Solver::LBfgs || stage.solver == Solver::Auto && width > MAX_DENSE_FEATURES;
+    if is_lbfgs { moments.sample_correction() } else { 1.0 }
+}
+
+/// The spread of the label, by which Spark divides the L2 penalty.
+fn label_scale(stage: &LinearRegression, std: f64, mean: f64) -> f64 {
+    [std, if stage.fit_intercept { 0.0 } else { mean.abs() }].into_iter().find(|&scale| scale > 0.0).unwrap_or(1.0)
+}
+
+fn iterate(stage: &LinearRegression, training: &Training) -> Result<LinearRegressionState> {
+    let (labels, width) = (&training.labels.moments, training.names.len());
+    let std = |variance: f64| (variance * correction(stage, width, labels)).sqrt();
+    let units =
+        (0..width).map(|j| if stage.standardization { std(training.spread.variance(j)) } else { 1.0 }).collect();
+    let mut penalty = Penalty::elastic_net(stage.reg_param, stage.elastic_net_param, units);
+    penalty.l2 /= label_scale(stage, std(labels.variance(0)), labels.mean(0));
+    let objective = Objective::new(training, Loss::Squared, 1, stage.fit_intercept, &penalty);
+    let found = objective.minimise(objective.start(&[labels.mean(0)]), (stage.max_iter, stage.tol))?;
+    let mut state = objective.state("LinearRegression", &found)?;
+    let (coefficients, total_iterations) = (state.coefficients.remove(0), found.history.len() - 1);
+    let rank = coefficients.iter().filter(|&&coefficient| coefficient != 0.0).count();
+    let summary = LinearRegressionSummary { rank, total_iterations, converged: found.converged, uncertainty: None };
+    Ok(LinearRegressionState {
+        feature_names: state.feature_names,
+        coefficients,
+        intercept: state.intercepts[0],
+        summary,
+    })
+}
+
+/// The standard errors of a problem in which each of the `used` features has been divided by its scale.
+fn uncertainty(
+    stage: &LinearRegression,
+    moments: &Moments,
+    problem: &Problem,
+    used: &[(usize, f64)],
+    mean_squared_error: f64,
+) -> Option<Uncertainty> {
+    let (size, label) = (used.len(), moments.width() - 1);
+    let degrees = Some(moments.rows() as f64 - (size + usize::from(stage.fit_intercept)) as f64)
+        .filter(|&degrees| degrees > 0.0)?;
+    let covariances = inverse(Some(&problem.matrix).filter(|_| size > 0 && problem.l1.iter().all(|&l1| l1 == 0.0))?)?;
+    let error = |variance: f64| (variance * mean_squared_error.max(0.0) / degrees).sqrt();
+    let mut standard_errors = vec![f64::NAN; label];
+    used.iter()
+        .enumerate()
+        .for_each(|(nth, &(j, scale))| standard_errors[j] = error(covariances[nth * size + nth]) / scale);
+    let means: Vec<f64> = used.iter().map(|&(j, scale)| moments.mean(j) / scale).collect();
+    let at_means: f64 = covariances.chunks_exact(size).zip(&means).map(|(row, mean)| mean * dot(row, &means)).sum();
+    standard_errors.extend(stage.fit_intercept.then(|| error(1.0 + at_means)));
+    Some(Uncertainty { standard_errors, degrees_of_freedom: Some(degrees) })
+}
+
+fn solve_directly(
+    stage: &LinearRegression,
+    feature_names: &[String],
+    moments: &Moments,
+) -> Result<LinearRegressionState> {
     let label = feature_names.len();
     let centre = |j: usize| if stage.fit_intercept { 0.0 } else { moments.mean(j) };
     let product = |i: usize, j: usize| moments.covariance(i, j) + centre(i) * centre(j);
     if !(0..=label).all(|j| product(j, j).is_finite()) {
         return Err(too_large());
     }
-    let correction = if stage.solver == Solver::LBfgs { moments.sample_correction() } else { 1.0 };
-    let std = |j: usize| (moments.variance(j) * correction).sqrt();
-    let label_scale = [std(label), centre(label).abs(), 1.0].into_iter().find(|&scale| scale > 0.0).unwrap_or(1.0);
+    let std = |j: usize| (moments.variance(j) * correction(stage, label, moments)).sqrt();
+    let label_scale = label_scale(stage, std(label), moments.mean(label));
 
     // The solver works in units where each feature's second moment and the label's spread are 1.
     let used: Vec<(usize, f64)> =
@@ -106,7 +154,13 @@ fn solve(stage: &LinearRegression, feature_names: &[String], moments: &Moments) 
             "LinearRegression: {label} features have rank {rank}, as some are constant or collinear; the smallest coefficients that fit are used"
         );
     }
-    let state = LinearRegressionState {
+    let explained = |&(j, _): &(usize, f64)| {
+        coefficients[j]
+            * (2.0 * product(j, label) - used.iter().map(|&(i, _)| coefficients[i] * product(i, j)).sum::<f64>())
+    };
+    let uncertainty =
+        uncertainty(stage, moments, &problem, &used, product(label, label) - used.iter().map(explained).sum::<f64>());
+    Ok(LinearRegressionState {
         feature_names: feature_names.into(),
         coefficients,
         intercept: if stage.fit_intercept { moments.mean(label) - at_means } else { 0.0 },
@@ -114,9 +168,9 @@ fn solve(stage: &LinearRegression, feature_names: &[String], moments: &Moments) 
             rank: solution.rank,
             total_iterations: solution.iterations,
             converged: solution.converged,
+            uncertainty,
         },
-    };
-    Ok(LinearRegressionModel::new(stage.clone(), state))
+    })
 }
 
 impl Estimator for LinearRegression {
@@ -127,7 +181,7 @@ impl Estimator for LinearRegression {
     }
 
     fn train(&self, frame: &DataFrame) -> Result<Self::Model> {
-        measure(self, frame).and_then(|(names, moments)| solve(self, &names, &moments))
+        solve(self, &measure(self, frame)?)
     }
 
     /// Candidates that read the same columns share the pass.
@@ -136,12 +190,7 @@ impl Estimator for LinearRegression {
         frame: &DataFrame,
         each: &mut dyn FnMut(usize, Self::Model) -> Result<()>,
     ) -> Result<()> {
-        for group in
-            group_equal(candidates.iter().map(|stage| (&stage.features_col, &stage.label_col, &stage.weight_col)))
-        {
-            let (names, moments) = measure(candidates[group[0]], frame)?;
-            group.into_iter().try_for_each(|index| each(index, solve(candidates[index], &names, &moments)?))?;
-        }
-        Ok(())
+        let columns = |stage: &Self| (stage.features_col.clone(), stage.label_col.clone(), stage.weight_col.clone());
+        share_work(candidates, columns, |stage| measure(stage, frame), solve, each)
     }
 }

@@ -1,3 +1,4 @@
 //! Fits the regressors that are not trees.
 
+mod generalized;
 mod linear;

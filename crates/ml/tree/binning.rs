@@ -7,14 +7,15 @@ use tindra_core::pass::{Layout, Partition, Pass, Prepared, Reduce, Refine};
 use tindra_kernels::random::{Purpose, Stream};
 use tindra_kernels::tree::bins::{Bins, MAX_BINS};
 use tindra_kernels::tree::{Grower, Impurity, Limits, Rows, Target, UnknownCategory};
-use tindra_model::schema::{self, Feature};
+use tindra_model::schema::Feature;
 use tindra_model::tree::TreeSettings;
 use tindra_model::{Error, Result};
 
+use crate::classification::{Classes, add_at};
 use crate::examples::{Accept, Examples, Inputs, check_range, no_rows, too_large};
 
 const DEFAULT_BINS: usize = 32;
-const MAX_CLASSES: usize = 10_000;
+
 /// The most integers in the histogram of all features.
 const MAX_CELLS: usize = 1 << 28;
 /// Bin edges come from `max_bins` squared rows, within these bounds.
@@ -34,8 +35,7 @@ pub(super) struct Binned {
 struct Survey {
     draws: Stream,
     rate: f64,
-    /// For a classifier, the label's column and the bound on its values.
-    classes: Option<(String, usize)>,
+    classes: Option<Classes>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -49,16 +49,6 @@ struct Findings {
     largest_label: f64,
 }
 
-impl Findings {
-    #[inline]
-    fn add_total(&mut self, output: usize, amount: f64) {
-        if output >= self.totals.len() {
-            self.totals.resize(output + 1, 0.0);
-        }
-        self.totals[output] += amount;
-    }
-}
-
 impl Reduce for Survey {
     type Output = Findings;
 
@@ -68,7 +58,7 @@ impl Reduce for Survey {
 
     fn merge(&self, found: &mut Findings, later: Findings) -> Result<()> {
         found.sample.extend(later.sample);
-        later.totals.into_iter().enumerate().for_each(|(output, amount)| found.add_total(output, amount));
+        later.totals.into_iter().enumerate().for_each(|(output, amount)| add_at(&mut found.totals, output, amount));
         found.weight += later.weight;
         found.largest_weight = found.largest_weight.max(later.largest_weight);
         found.largest_label = found.largest_label.max(later.largest_label);
@@ -85,17 +75,8 @@ impl Pass for Survey {
         for ((examples, row), position) in rows.zip(at.first_row..) {
             let (label, weight) = (examples.labels[row], examples.weight(row));
             match &self.classes {
-                Some((_, bound)) if (label as usize) as f64 == label && (label as usize) < *bound => {
-                    found.add_total(label as usize, weight)
-                }
-                Some((column, bound)) => {
-                    return Err(Error::data(format!(
-                        "the label column {column:?} has {label}, but classes must be whole numbers from 0 to {}; \
-                         index it with a StringIndexer, or use a regressor",
-                        bound - 1
-                    )));
-                }
-                None => found.add_total(0, weight * label),
+                Some(classes) => add_at(&mut found.totals, classes.index(label)?, weight),
+                None => add_at(&mut found.totals, 0, weight * label),
             }
             found.weight += weight;
             found.largest_weight = found.largest_weight.max(weight);
@@ -129,17 +110,22 @@ impl Refine for Encode {
     fn refine(&self, block: Vec<Examples>, at: Partition) -> Result<Rows> {
         let mut rows = Rows::new(&self.bins, at.first_row, at.rows);
         for Examples { features, labels, weights } in block {
-            rows.push(&self.bins, self.target, &features.columns(), &labels, weights.as_deref()).map_err(
-                |UnknownCategory { feature, value }| {
-                    let (name, count) = (&self.names[feature], self.bins[feature].count());
-                    Error::data(format!(
-                        "feature {name:?} has {value}, which is not one of its {count} category indices; index it again"
-                    ))
-                },
-            )?;
+            let pushed = rows.push(&self.bins, self.target, &features.columns(), &labels, weights.as_deref());
+            pushed.map_err(|unknown| unknown_category(unknown, &self.names, &self.bins))?;
         }
         Ok(rows)
     }
+}
+
+pub(super) fn unknown_category(
+    UnknownCategory { feature, value }: UnknownCategory,
+    names: &[String],
+    bins: &[Bins],
+) -> Error {
+    let (name, count) = (&names[feature], bins[feature].count());
+    Error::data(format!(
+        "feature {name:?} has {value}, which is not one of its {count} category indices; index it again"
+    ))
 }
 
 fn check_categories(features: &[Feature], max_bins: Option<usize>) -> Result<()> {
@@ -161,28 +147,40 @@ fn check_categories(features: &[Feature], max_bins: Option<usize>) -> Result<()>
     Ok(())
 }
 
-pub(super) fn bin(settings: &TreeSettings, frame: &DataFrame) -> Result<Binned> {
-    let TreeSettings { features_col, label_col, weight_col, .. } = settings;
-    let (inputs, selected) =
-        Inputs::select(frame, features_col, Some(label_col), weight_col.as_ref(), Accept::Missing)?;
+pub(super) fn select(settings: &TreeSettings, frame: &DataFrame) -> Result<(Inputs, DataFrame)> {
+    Inputs::select(
+        frame,
+        &settings.features_col,
+        Some(&settings.label_col),
+        settings.weight_col.as_ref(),
+        Accept::Missing,
+    )
+}
+
+/// Training rows whose bins have been chosen.
+pub(super) struct Surveyed {
+    pub examples: Prepared<Vec<Examples>>,
+    pub grower: Grower,
+    pub feature_names: Vec<String>,
+    pub classes: Option<Classes>,
+    /// The weight of each class, or the mean label.
+    pub prior: Vec<f64>,
+    pub largest_weight: f64,
+}
+
+pub(super) fn survey(settings: &TreeSettings, is_classifier: bool, frame: &DataFrame) -> Result<Surveyed> {
+    let (TreeSettings { label_col, weight_col, .. }, (inputs, selected)) = (settings, select(settings, frame)?);
     let (width, feature_names) = (inputs.width(), inputs.feature_names());
     let features = inputs.vectors.features.resolve(width);
     check_categories(&features, settings.max_bins)?;
-    let is_classifier = settings.impurity != Impurity::Variance;
-    let labels = schema::levels(schema::find(&frame.schema(), label_col)?).filter(|_| is_classifier);
-    let class_bound = labels.as_ref().map_or(MAX_CLASSES, |labels| labels.len().max(1));
-    if class_bound > MAX_CLASSES {
-        return Err(Error::schema(format!(
-            "the label {label_col:?} has {class_bound} classes, but the limit is {MAX_CLASSES}; merge the rare ones"
-        )));
-    }
+    let classes = is_classifier.then(|| Classes::of(frame, label_col)).transpose()?;
 
     let examples = selected.prepare(inputs)?;
     let max_bins = settings.max_bins.unwrap_or(DEFAULT_BINS).min(examples.rows() as usize);
     let found = examples.run(&Survey {
         draws: Stream::new(settings.seed, Purpose::Bins),
         rate: max_bins.pow(2).clamp(SAMPLE_ROWS.0, SAMPLE_ROWS.1) as f64 / examples.rows() as f64,
-        classes: is_classifier.then(|| (label_col.clone(), class_bound)),
+        classes: classes.clone(),
     })?;
     if found.weight == 0.0 {
         return Err(no_rows());
@@ -204,8 +202,8 @@ pub(super) fn bin(settings: &TreeSettings, frame: &DataFrame) -> Result<Binned> 
     let bins: Vec<Bins> = frame.session().install(|| features.par_iter().enumerate().map(bins_of).collect());
 
     let mut prior = found.totals;
-    let target = if is_classifier {
-        prior.resize(labels.as_ref().map_or(prior.len(), Vec::len).max(2), 0.0);
+    let target = if let Some(classes) = &classes {
+        prior.resize(classes.count(prior.len()), 0.0);
         Target::classes(prior.len(), weight_col.is_some().then_some(found.weight))
     } else {
         prior[0] /= found.weight;
@@ -223,7 +221,6 @@ pub(super) fn bin(settings: &TreeSettings, frame: &DataFrame) -> Result<Binned> 
         // As in Spark: as many categories as have no more subsets than there are bins.
         max_exhaustive: (max_bins / 2 + 1).ilog2() as usize + 1,
     };
-    let rows = examples.refine(Encode { bins: bins.clone(), target, names: feature_names.clone() })?;
     let TreeSettings { impurity, max_depth, bagging, seed, .. } = *settings;
     let grower = Grower {
         bins,
@@ -235,5 +232,13 @@ pub(super) fn bin(settings: &TreeSettings, frame: &DataFrame) -> Result<Binned> 
         bagging,
         seed,
     };
-    Ok(Binned { rows, grower, feature_names, labels, prior })
+    Ok(Surveyed { examples, grower, feature_names, classes, prior, largest_weight: found.largest_weight })
+}
+
+pub(super) fn bin(settings: &TreeSettings, frame: &DataFrame) -> Result<Binned> {
+    let Surveyed { examples, grower, feature_names, classes, prior, .. } =
+        survey(settings, settings.impurity != Impurity::Variance, frame)?;
+    let rows =
+        examples.refine(Encode { bins: grower.bins.clone(), target: grower.target, names: feature_names.clone() })?;
+    Ok(Binned { rows, grower, feature_names, labels: classes.and_then(|classes| classes.names), prior })
 }

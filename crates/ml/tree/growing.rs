@@ -51,6 +51,12 @@ impl Tasks for Forest {
     }
 }
 
+pub(super) fn add_histograms(histograms: &mut [Vec<i64>], later: &[Vec<i64>]) {
+    for (cells, later) in histograms.iter_mut().zip(later) {
+        cells.iter_mut().zip(later).for_each(|(ours, theirs)| *ours += theirs);
+    }
+}
+
 /// The histograms of some open nodes.
 #[derive(Serialize, Deserialize)]
 struct Level {
@@ -67,7 +73,7 @@ impl Reduce for Level {
     }
 
     fn merge(&self, histograms: &mut Self::Output, later: Self::Output) -> Result<()> {
-        histograms.iter_mut().flatten().zip(later.iter().flatten()).for_each(|(ours, theirs)| *ours += theirs);
+        add_histograms(histograms, &later);
         Ok(())
     }
 }

@@ -1,18 +1,19 @@
-//! Fits decision trees and random forests.
+//! Fits decision trees, random forests and boosted trees.
 
 mod binning;
+mod boosting;
 mod growing;
 
 use arrow::datatypes::Schema;
 use tindra_core::DataFrame;
-use tindra_model::classification::{DecisionTreeClassifier, RandomForestClassifier};
-use tindra_model::regression::{DecisionTreeRegressor, RandomForestRegressor};
-use tindra_model::tree::{TreeLearner, TreeSettings, TreeState};
-use tindra_model::{Fitted, Model, Result};
+use tindra_model::classification::{DecisionTreeClassifier, GBTClassifier, RandomForestClassifier};
+use tindra_model::regression::{DecisionTreeRegressor, GBTRegressor, RandomForestRegressor};
+use tindra_model::tree::{BoostLearner, TreeLearner, TreeSettings, TreeState};
+use tindra_model::{Fitted, Result};
 
 use crate::Estimator;
 use crate::examples::output_schema;
-use crate::traits::group_equal;
+use crate::traits::{checked_model, group_equal};
 
 /// One state for each of `settings`, which differ at most in the number and the depth of their trees.
 /// Randomness is keyed by tree and node, so the largest forest contains all the others.
@@ -30,13 +31,6 @@ fn train_nested(settings: &[TreeSettings], frame: &DataFrame) -> Result<Vec<Tree
     Ok(growing::grow(frame.session(), &binned, cuts)?.into_iter().map(state).collect())
 }
 
-fn fitted<E: TreeLearner>(stage: &E, state: TreeState, frame: &DataFrame) -> Result<Fitted<E>> {
-    let model = Fitted::new(stage.clone(), state);
-    // Only now can the thresholds be checked against the number of classes.
-    model.steps(&frame.schema())?;
-    Ok(model)
-}
-
 macro_rules! tree_estimators {
     ($($name:ident),*) => {$(
         impl Estimator for $name {
@@ -47,7 +41,7 @@ macro_rules! tree_estimators {
             }
 
             fn train(&self, frame: &DataFrame) -> Result<Self::Model> {
-                fitted(self, train_nested(&[self.settings()], frame)?.remove(0), frame)
+                checked_model(self, train_nested(&[self.settings()], frame)?.remove(0), frame)
             }
 
             fn train_many(
@@ -59,7 +53,7 @@ macro_rules! tree_estimators {
                 for group in group_equal(candidates.iter().map(family)) {
                     let settings: Vec<_> = group.iter().map(|&index| candidates[index].settings()).collect();
                     for (index, state) in group.into_iter().zip(train_nested(&settings, frame)?) {
-                        each(index, fitted(candidates[index], state, frame)?)?;
+                        each(index, checked_model(candidates[index], state, frame)?)?;
                     }
                 }
                 Ok(())
@@ -69,3 +63,36 @@ macro_rules! tree_estimators {
 }
 
 tree_estimators!(DecisionTreeClassifier, RandomForestClassifier, DecisionTreeRegressor, RandomForestRegressor);
+
+macro_rules! boosted_estimators {
+    ($($name:ident),*) => {$(
+        impl Estimator for $name {
+            type Model = Fitted<Self>;
+
+            fn output_schema(&self, input: &DataFrame) -> Result<Schema> {
+                output_schema(self, input, self.weight_col.iter().chain([&self.label_col]).chain(&self.validation_indicator_col))
+            }
+
+            fn train(&self, frame: &DataFrame) -> Result<Self::Model> {
+                checked_model(self, boosting::boost(&self.settings(), &[self.max_iter], frame)?.remove(0), frame)
+            }
+
+            /// Candidates that differ only in their number of rounds are cut from the longest.
+            fn train_many(
+                candidates: &[&Self],
+                frame: &DataFrame,
+                each: &mut dyn FnMut(usize, Self::Model) -> Result<()>,
+            ) -> Result<()> {
+                for group in group_equal(candidates.iter().map(|&stage| stage.clone().max_iter(1).settings())) {
+                    let rounds: Vec<usize> = group.iter().map(|&index| candidates[index].max_iter).collect();
+                    for (&index, state) in group.iter().zip(boosting::boost(&candidates[group[0]].settings(), &rounds, frame)?) {
+                        each(index, checked_model(candidates[index], state, frame)?)?;
+                    }
+                }
+                Ok(())
+            }
+        }
+    )*};
+}
+
+boosted_estimators!(GBTClassifier, GBTRegressor);

@@ -1,11 +1,13 @@
 //! Choosing parameters.
 
-mod cross_validator;
+mod division;
 mod folds;
 mod grid;
-mod outcome;
+mod model;
+mod scores;
+mod search;
 
-pub use cross_validator::CrossValidator;
-pub use folds::Folds;
+pub use folds::{Folds, Holdout, Splitter};
 pub use grid::ParamGrid;
-pub use outcome::CrossValidatorModel;
+pub use model::{CrossValidatorModel, SearchModel, TrainValidationSplitModel};
+pub use search::{CrossValidator, Search, TrainValidationSplit};

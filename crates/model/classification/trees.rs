@@ -3,7 +3,7 @@ use std::sync::Arc;
 use arrow::datatypes::{Field, Schema};
 use tindra_kernels::tree::Impurity;
 
-use super::outputs::Outputs;
+use super::outputs::{Scores, outputs_of, probabilistic};
 use crate::param::ParamMap;
 use crate::tree::{TreeLearner, TreeSettings, TreeState, forest_params, tree_params};
 use crate::{Fitted, Learned, Result, Step, Task};
@@ -30,30 +30,12 @@ impl From<ClassImpurity> for Impurity {
 /// `$as_shares` says whether a leaf votes with its classes' shares rather than their weights.
 macro_rules! classifier {
     ($declare:ident, $(#[$meta:meta])* $name:ident, $model:literal, $as_shares:literal) => {
-        $declare! {
+        probabilistic! {
+            $declare,
             $(#[$meta])*
             $name {
                 /// What splits reduce.
                 impurity: ClassImpurity = ClassImpurity::Gini;
-                /// The column to add with each class's score.
-                raw_prediction_col: String = "rawPrediction", Named;
-                /// The column to add with each class's probability.
-                probability_col: String = "probability", Named;
-                /// If set, one for each class: the prediction is the class with the highest probability
-                /// divided by its threshold.
-                thresholds: Vec<f64> = Vec::<f64>::new(), AtLeast(0.0);
-            }
-        }
-
-        impl $name {
-            fn columns(&self) -> Outputs<'_> {
-                Outputs {
-                    features: &self.features_col,
-                    raw_prediction: &self.raw_prediction_col,
-                    probability: &self.probability_col,
-                    prediction: &self.prediction_col,
-                    thresholds: &self.thresholds,
-                }
             }
         }
 
@@ -70,7 +52,7 @@ macro_rules! classifier {
             type State = TreeState;
 
             fn outputs(&self, input: &Schema) -> Result<Vec<Field>> {
-                self.columns().unfitted(input, &self.label_col)
+                outputs_of!(self).unfitted(input, &self.label_col)
             }
 
             fn is_sound(&self, state: &TreeState) -> bool {
@@ -79,7 +61,9 @@ macro_rules! classifier {
 
             fn steps(&self, state: &Arc<TreeState>, input: &Schema) -> Result<Vec<Step>> {
                 let (vectors, trees) = (state.input(input, &self.features_col)?, state.clone());
-                self.columns().steps(state.outputs, state.labels.as_deref(), move |array| trees.sums(&vectors, array, $as_shares))
+                outputs_of!(self).steps(state.outputs, state.labels.as_deref(), Scores::Votes, |raw| {
+                    vectors.dense_step(raw, move |columns| trees.sums(columns, $as_shares))
+                })
             }
 
             fn attributes(&self, state: &TreeState) -> ParamMap {

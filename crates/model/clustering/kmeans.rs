@@ -1,14 +1,13 @@
 use std::sync::Arc;
 
-use arrow::array::{Array, Int32Array};
 use arrow::datatypes::{DataType, Field, Schema};
 use ndarray::Array2;
 use serde::{Deserialize, Serialize};
-use tindra_kernels::columns::unit_rows;
+use tindra_kernels::columns::{Columns, unit_rows};
 use tindra_kernels::nearest::{Centres, Lens, Screen};
 
 use crate::param::ParamMap;
-use crate::vector::{Matrix, VectorInput};
+use crate::vector::{Matrix, VectorInput, is_rectangle, to_matrix};
 use crate::{Error, Fitted, Learned, Result, Step, Task, schema};
 
 crate::choices! {
@@ -65,8 +64,8 @@ impl KMeans {
     }
 }
 
-/// How a [`KMeans`] fit went.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// How a k-means fit went. A model that Spark saved has an empty one.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct KMeansSummary {
     /// The weighted sum, over the training rows, of the squared (or cosine) distance to the nearest centre.
     pub training_cost: f64,
@@ -76,6 +75,14 @@ pub struct KMeansSummary {
     pub num_iter: usize,
     /// Whether the rounds met `tol`.
     pub converged: bool,
+}
+
+impl KMeansSummary {
+    pub(super) fn attributes(&self) -> ParamMap {
+        let Self { training_cost, cluster_sizes, num_iter, converged } = self.clone();
+        let all = crate::attributes! { cluster_sizes: cluster_sizes, training_cost: training_cost, num_iter: num_iter, converged: converged };
+        if cluster_sizes.is_empty() { ParamMap::new() } else { all }
+    }
 }
 
 /// What a [`KMeans`] learnt.
@@ -95,8 +102,7 @@ pub type KMeansModel = Fitted<KMeans>;
 impl KMeansModel {
     /// One row for each cluster found.
     pub fn cluster_centers(&self) -> Array2<f64> {
-        let KMeansState { feature_names, cluster_centers, .. } = self.state();
-        Array2::from_shape_fn((cluster_centers.len(), feature_names.len()), |(i, j)| cluster_centers[i][j])
+        to_matrix(&self.state().cluster_centers)
     }
 
     /// How the fit went.
@@ -105,20 +111,22 @@ impl KMeansModel {
     }
 }
 
-/// Reads finite vectors. For `cosine` they are scaled to length 1, where half the squared distance
-/// between two is their cosine distance.
-pub fn read_points(vectors: &VectorInput, array: &dyn Array, cosine: bool) -> Result<Matrix> {
-    let points = vectors.read_finite(array)?;
-    if !cosine {
-        return Ok(points);
-    }
-    let scaled = unit_rows(&points.columns()).ok_or_else(|| {
-        Error::data(format!(
-            "column {:?} has a vector of zeros, which has no cosine distance; drop those rows",
-            vectors.name
-        ))
-    })?;
-    Ok(Matrix(scaled.into_iter().map(Into::into).collect()))
+/// The vectors of the column `name` scaled to length 1, where half the squared distance between two is their cosine
+/// distance.
+pub fn directions(columns: &Columns, name: &str) -> Result<Matrix> {
+    let zeros =
+        || Error::data(format!("column {name:?} has a vector of zeros, which has no cosine distance; drop those rows"));
+    Ok(Matrix(unit_rows(columns).ok_or_else(zeros)?.into_iter().map(Into::into).collect()))
+}
+
+/// Hands `work` the points between which `measure` follows the straight-line distance.
+pub(super) fn with_points<R>(
+    columns: &Columns,
+    measure: DistanceMeasure,
+    name: &str,
+    work: impl FnOnce(&Columns) -> R,
+) -> Result<R> {
+    Ok(if measure == DistanceMeasure::Cosine { work(&directions(columns, name)?.columns()) } else { work(columns) })
 }
 
 impl Learned for KMeans {
@@ -132,32 +140,26 @@ impl Learned for KMeans {
     }
 
     fn is_sound(&self, state: &Self::State) -> bool {
-        let width = state.feature_names.len();
-        width > 0
-            && !state.cluster_centers.is_empty()
-            && state.cluster_centers.iter().all(|centre| centre.len() == width)
+        is_rectangle(&state.cluster_centers, state.feature_names.len())
     }
 
     fn steps(&self, state: &Arc<Self::State>, input: &Schema) -> Result<Vec<Step>> {
         let (width, flat) = (state.feature_names.len(), state.cluster_centers.concat());
         let vectors = VectorInput::new(input, &self.features_col)?.of_width(width)?;
         let lens = Lens::around(&flat, width);
-        let (centres, cosine) = (Centres::new(&flat, &lens), self.distance_measure == DistanceMeasure::Cosine);
-        Ok(vec![Step::from_vector(&self.features_col, self.outputs(input)?.remove(0), move |array| {
-            let points = read_points(&vectors, array, cosine)?;
-            let nearest = centres.nearest(&Screen::new(&points.columns(), &lens), |row| points.row(row));
-            Ok(Arc::new(Int32Array::from_iter_values(nearest.into_iter().map(u32::cast_signed))))
+        let (centres, measure, name) = (Centres::new(&flat, &lens), self.distance_measure, self.features_col.clone());
+        Ok(vec![vectors.finite().dense_step(self.outputs(input)?.remove(0), move |columns| {
+            with_points(columns, measure, &name, |points| {
+                let point = |row: usize| points.iter().map(|column| column[row]).collect::<Vec<f64>>();
+                centres.nearest(&Screen::new(points, &lens), point).into_iter().map(f64::from).collect()
+            })
         })])
     }
 
     fn attributes(&self, state: &Self::State) -> ParamMap {
-        crate::attributes! {
-            feature_names: state.feature_names,
-            cluster_centers: state.cluster_centers,
-            cluster_sizes: state.summary.cluster_sizes,
-            training_cost: state.summary.training_cost,
-            num_iter: state.summary.num_iter,
-            converged: state.summary.converged,
-        }
+        crate::attributes! { feature_names: state.feature_names, cluster_centers: state.cluster_centers }
+            .into_iter()
+            .chain(state.summary.attributes())
+            .collect()
     }
 }

@@ -1,5 +1,10 @@
 //! Models that group rows.
 
+mod bisecting_kmeans;
+mod gaussian_mixture;
 mod kmeans;
 
-pub use kmeans::{DistanceMeasure, InitMode, KMeans, KMeansModel, KMeansState, KMeansSummary, read_points};
+pub use bisecting_kmeans::{BisectingKMeans, BisectingKMeansModel, BisectingKMeansState};
+pub use gaussian_mixture::{GaussianMixture, GaussianMixtureModel, GaussianMixtureState, GaussianMixtureSummary};
+use kmeans::with_points;
+pub use kmeans::{DistanceMeasure, InitMode, KMeans, KMeansModel, KMeansState, KMeansSummary, directions};

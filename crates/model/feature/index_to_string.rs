@@ -3,28 +3,16 @@ use std::sync::Arc;
 use arrow::array::{Array, StringArray};
 use arrow::datatypes::{DataType, Field, Schema};
 
-use crate::format::SavedStage;
 use crate::param::Params;
 use crate::vector::numbers;
-use crate::{Error, Load, Model, Result, Step, schema};
+use crate::{Error, Model, Result, Step, schema};
 
-crate::params! {
+super::one_column! {
     /// Turns indices back into labels. A null stays null.
-    pub struct IndexToString {
-        /// The column of indices.
-        input_col: String = "", Named;
-        /// The column to add.
-        output_col: String = "", Named;
+    IndexToString {
         /// The label of each index. If empty, the labels come from the `StringIndexer` that made the
         /// column, or that made the labels of the classifier that predicted it.
         labels: Vec<String> = Vec::<String>::new();
-    }
-}
-
-impl IndexToString {
-    /// Turns `input_col` into `output_col`.
-    pub fn new(input_col: &str, output_col: &str) -> Self {
-        Self::default().input_col(input_col).output_col(output_col)
     }
 }
 
@@ -51,13 +39,5 @@ impl Model for IndexToString {
             };
             Ok(Arc::new(numbers(&inputs[0])?.iter().enumerate().map(label).collect::<Result<StringArray>>()?))
         })])
-    }
-}
-
-impl Load for IndexToString {
-    const SAVED_AS: &'static str = "IndexToString";
-
-    fn from_saved(saved: &SavedStage) -> Result<Self> {
-        saved.params()
     }
 }

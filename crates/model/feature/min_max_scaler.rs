@@ -9,13 +9,9 @@ use super::rescale;
 use crate::param::ParamMap;
 use crate::{Error, Fitted, Learned, Result, Step};
 
-crate::params! {
+super::one_column! {
     /// Maps each feature's range onto `min..=max`. A constant feature goes to the middle.
-    pub struct MinMaxScaler {
-        /// The vector column to scale.
-        input_col: String = "", Named;
-        /// The column to add.
-        output_col: String = "", Named;
+    MinMaxScaler {
         /// Where the smallest training value goes.
         min: f64 = 0.0, Finite;
         /// Where the largest training value goes.
@@ -25,13 +21,6 @@ crate::params! {
         true => Ok(()),
         false => Err(Error::parameter(format!("min ({min}) must be below max ({max})"))),
     };
-}
-
-impl MinMaxScaler {
-    /// Scales `input_col` into `output_col`.
-    pub fn new(input_col: &str, output_col: &str) -> Self {
-        Self::default().input_col(input_col).output_col(output_col)
-    }
 }
 
 /// What a [`MinMaxScaler`] learnt.
@@ -75,7 +64,7 @@ impl Learned for MinMaxScaler {
             true => Affine { subtract: low, multiply: (self.max - self.min) / (high - low), add: self.min },
             false => Affine { subtract: low, multiply: 0.0, add: self.min.midpoint(self.max) },
         });
-        rescale::steps(input, &self.input_col, &self.output_col, maps.collect())
+        rescale::steps(input, [&self.input_col, &self.output_col], true, maps.collect())
     }
 
     fn attributes(&self, state: &Self::State) -> ParamMap {

@@ -3,31 +3,19 @@ use std::sync::Arc;
 use arrow::datatypes::{Field, Schema};
 use ndarray::ArrayView1;
 use serde::{Deserialize, Serialize};
-use tindra_kernels::columns::Affine;
 
 use super::rescale;
 use crate::param::ParamMap;
 use crate::{Fitted, Learned, Result, Step};
 
-crate::params! {
+super::one_column! {
     /// Scales each feature to a sample standard deviation of 1, and optionally centres it.
     /// A constant feature scales to 0.
-    pub struct StandardScaler {
-        /// The vector column to scale.
-        input_col: String = "", Named;
-        /// The column to add.
-        output_col: String = "", Named;
-        /// Whether to subtract the mean.
+    StandardScaler {
+        /// Whether to subtract the mean, which makes sparse vectors dense.
         with_mean: bool = false;
         /// Whether to divide by the standard deviation.
         with_std: bool = true;
-    }
-}
-
-impl StandardScaler {
-    /// Scales `input_col` into `output_col`.
-    pub fn new(input_col: &str, output_col: &str) -> Self {
-        Self::default().input_col(input_col).output_col(output_col)
     }
 }
 
@@ -68,16 +56,10 @@ impl Learned for StandardScaler {
     }
 
     fn steps(&self, state: &Arc<Self::State>, input: &Schema) -> Result<Vec<Step>> {
-        let maps = state.mean.iter().zip(&state.std).map(|(&mean, &std)| Affine {
-            subtract: if self.with_mean { mean } else { 0.0 },
-            multiply: match self.with_std {
-                true if std > 0.0 => 1.0 / std,
-                true => 0.0,
-                false => 1.0,
-            },
-            add: 0.0,
+        let maps = state.mean.iter().zip(&state.std).map(|(&mean, &std)| {
+            rescale::dividing(if self.with_mean { mean } else { 0.0 }, if self.with_std { std } else { 1.0 })
         });
-        rescale::steps(input, &self.input_col, &self.output_col, maps.collect())
+        rescale::steps(input, [&self.input_col, &self.output_col], self.with_mean, maps.collect())
     }
 
     fn attributes(&self, state: &Self::State) -> ParamMap {

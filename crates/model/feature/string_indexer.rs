@@ -7,9 +7,9 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::HandleInvalid;
-use crate::param::{IntoParam, Param, ParamMap};
+use crate::param::{Param, ParamMap};
 use crate::vector::number_array;
-use crate::{Error, Fitted, Learned, Result, Step, schema};
+use crate::{Datum, Error, Fitted, Learned, Result, Step, schema};
 
 /// The name of the extra category that holds kept invalid values.
 const UNKNOWN: &str = "__unknown";
@@ -28,46 +28,16 @@ crate::choices! {
     }
 }
 
-crate::params! {
-    /// Replaces labels by indices from 0, which trees then treat as categories. Numbers are indexed as text.
-    ///
-    /// The model passes over an input column that is absent or has no values at all, so that it can score data without labels.
-    pub struct StringIndexer {
-        /// The column to index.
-        input_col: Option<String> = None, Named;
-        /// The column to add.
-        output_col: Option<String> = None, Named;
-        /// Several columns to index in one pass, in place of `input_col`.
-        input_cols: Vec<String> = Vec::<String>::new(), Named;
-        /// The column to add for each of `input_cols`.
-        output_cols: Vec<String> = Vec::<String>::new(), Named;
-        /// What to do with a null or an unseen label. Those that are kept share one extra index.
-        handle_invalid: HandleInvalid = HandleInvalid::Error;
-        /// The order of the indices.
-        string_order_type: StringOrder = StringOrder::FrequencyDesc;
-    }
-    check = |stage: &StringIndexer| match (&stage.input_col, &stage.output_col, stage.input_cols.len(), stage.output_cols.len()) {
-        (Some(_), Some(_), 0, 0) => Ok(()),
-        (None, None, inputs, outputs) if inputs == outputs && inputs > 0 => Ok(()),
-        _ => Err(Error::parameter("set input_col and output_col, or else input_cols and as many output_cols")),
-    };
+super::each_column! {
+/// Replaces labels by indices from 0, which trees then treat as categories. Numbers are indexed as text.
+///
+/// The model passes over an input column that is absent or has no values at all, so that it can score data without labels.
+StringIndexer {
+    /// What to do with a null or an unseen label. Those that are kept share one extra index.
+    handle_invalid: HandleInvalid = HandleInvalid::Error;
+    /// The order of the indices.
+    string_order_type: StringOrder = StringOrder::FrequencyDesc;
 }
-
-impl StringIndexer {
-    /// Indexes one column.
-    pub fn new(input_col: &str, output_col: &str) -> Self {
-        Self::default().input_col(input_col).output_col(output_col)
-    }
-
-    /// Indexes several columns.
-    pub fn many(input_cols: impl IntoParam<Vec<String>>, output_cols: impl IntoParam<Vec<String>>) -> Self {
-        Self::default().input_cols(input_cols).output_cols(output_cols)
-    }
-
-    /// Each input column with its output column.
-    pub fn columns(&self) -> impl Iterator<Item = (&String, &String)> {
-        self.input_col.iter().chain(&self.input_cols).zip(self.output_col.iter().chain(&self.output_cols))
-    }
 }
 
 /// The labels that a [`StringIndexer`] found.
@@ -149,6 +119,11 @@ impl Lookup {
         Ok(mapped)
     }
 
+    /// The index of a record's label, or `None` if it is not text.
+    fn of_record(&self, label: &Datum) -> Option<Option<u32>> {
+        if let Datum::Text(label) = label { Some(self.index_of(label)) } else { None }
+    }
+
     fn refusal(&self, label: Option<&str>) -> Error {
         let what = label.map_or("a null".into(), |label| format!("the label {label:?}, which the fit did not see"));
         Error::data(format!(
@@ -182,20 +157,23 @@ impl Learned for StringIndexer {
             check_type(field)?;
             let lookup = Arc::new(Lookup::new(column, labels, from_text && schema::is_text(field.data_type())));
             if self.handle_invalid == HandleInvalid::Skip {
-                let lookup = lookup.clone();
-                filters.push(Step::filter(vec![column.clone()], move |inputs| {
+                let (lookup, one) = (lookup.clone(), lookup.clone());
+                let filter = Step::filter(vec![column.clone()], move |inputs| {
                     Ok(Arc::new(BooleanArray::from(lookup.map(&inputs[0], |index, _| Ok(index.is_some()))?)))
-                }));
+                });
+                filters.push(filter.with_shortcut(move |inputs| Some(one.of_record(inputs[0])?.is_some().into())));
             }
             let extra = (self.handle_invalid == HandleInvalid::Keep).then_some(labels.len() as u32);
             let levels: Vec<String> = labels.iter().cloned().chain(extra.map(|_| UNKNOWN.into())).collect();
             let output = schema::with_levels(schema::number_field(output), Some(&levels));
-            columns.push(Step::column(vec![column.clone()], output, move |inputs| {
+            let one = lookup.clone();
+            let step = Step::column(vec![column.clone()], output, move |inputs| {
                 let index = |index: Option<u32>, label: Option<&str>| {
                     index.or(extra).map(f64::from).ok_or_else(|| lookup.refusal(label))
                 };
                 Ok(number_array(lookup.map(&inputs[0], index)?))
-            }));
+            });
+            columns.push(step.with_shortcut(move |inputs| Some(f64::from(one.of_record(inputs[0])??).into())));
         }
         Ok(filters.into_iter().chain(columns).collect())
     }

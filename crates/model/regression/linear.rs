@@ -3,17 +3,18 @@ use std::sync::Arc;
 use arrow::datatypes::{Field, Schema};
 use ndarray::ArrayView1;
 use serde::{Deserialize, Serialize};
-use tindra_kernels::columns::linear_combination;
 
+use crate::linear::{Coefficient, Uncertainty, table, uncertainty_attributes};
 use crate::param::ParamMap;
-use crate::vector::{VectorInput, number_array};
+use crate::supervised::supervised;
+use crate::vector::VectorInput;
 use crate::{Fitted, Learned, Result, Step, Task, schema};
 
 crate::choices! {
     /// Which of Spark's solvers to agree with. They standardise differently, so with a penalty they have
-    /// different optima; Tindra finds either one from a single pass over the data.
+    /// different optima.
     pub enum Solver {
-        /// The same as `Normal`.
+        /// `Normal` for up to 4,096 features, and otherwise `LBfgs`.
         Auto = "auto",
         /// Penalties use population standard deviations.
         Normal = "normal",
@@ -22,21 +23,21 @@ crate::choices! {
     }
 }
 
-crate::params! {
+crate::choices! {
+    /// What a [`LinearRegression`] lowers.
+    pub enum LinearLoss {
+        /// The squared error.
+        SquaredError = "squared_error",
+    }
+}
+
+supervised! {
     /// Least squares, with optional weights and a ridge, lasso or elastic-net penalty.
     ///
     /// Minimises `MSE/2 + reg_param * (a * |s b|_1 + (1 - a) * |s b|^2 / (2 s_y))`, as Spark does, where `a` is
     /// `elastic_net_param` and `s` and `s_y` are the standard deviations of the features and the label.
     /// Collinear features get the smallest standardised coefficients that fit.
-    pub struct LinearRegression {
-        /// The vector column of features.
-        features_col: String = "features", Named;
-        /// The column to predict.
-        label_col: String = "label", Named;
-        /// The column to add.
-        prediction_col: String = "prediction", Named;
-        /// A column of row weights.
-        weight_col: Option<String> = None, Named;
+    LinearRegression {
         /// The strength of the penalty.
         reg_param: f64 = 0.0, AtLeast(0.0);
         /// The penalty's mix, from 0 (ridge) to 1 (lasso).
@@ -45,24 +46,19 @@ crate::params! {
         fit_intercept: bool = true;
         /// Whether the penalty applies to standardised coefficients.
         standardization: bool = true;
-        /// The most iterations for an L1 penalty; other problems are solved directly.
+        /// The most iterations for an L1 penalty or for very many features; other problems are solved directly.
         max_iter: usize = 100;
         /// Iterations stop when no standardised coefficient moves by more than this.
         tol: f64 = 1e-6, AtLeast(0.0);
         /// Which of Spark's optima to find.
         solver: Solver = Solver::Auto;
-    }
-}
-
-impl LinearRegression {
-    /// With the default parameters.
-    pub fn new() -> Self {
-        Self::default()
+        /// What the fit lowers.
+        loss: LinearLoss = LinearLoss::SquaredError;
     }
 }
 
 /// How a [`LinearRegression`] fit went.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct LinearRegressionSummary {
     /// The number of independent features used. It is below the number of features if some are constant
     /// or collinear, or were set to 0 by an L1 penalty.
@@ -71,6 +67,9 @@ pub struct LinearRegressionSummary {
     pub total_iterations: usize,
     /// Whether the iterations met `tol`.
     pub converged: bool,
+    /// The standard errors, if the fit was direct and had no L1 penalty, and its features are independent.
+    #[serde(default)]
+    pub uncertainty: Option<Uncertainty>,
 }
 
 /// What a [`LinearRegression`] learnt.
@@ -105,9 +104,25 @@ impl LinearRegressionModel {
         &self.state().feature_names
     }
 
+    /// The coefficients and the intercept by name, with standard errors where the fit has them.
+    pub fn coefficient_table(&self) -> Vec<Coefficient> {
+        self.estimator().table(self.state())
+    }
+
     /// How the fit went.
     pub fn summary(&self) -> &LinearRegressionSummary {
         &self.state().summary
+    }
+}
+
+impl LinearRegression {
+    fn table(&self, state: &LinearRegressionState) -> Vec<Coefficient> {
+        table(
+            &state.feature_names,
+            &state.coefficients,
+            self.fit_intercept.then_some(state.intercept),
+            state.summary.uncertainty.as_ref(),
+        )
     }
 }
 
@@ -126,25 +141,25 @@ impl Learned for LinearRegression {
     }
 
     fn steps(&self, state: &Arc<Self::State>, input: &Schema) -> Result<Vec<Step>> {
-        let (vectors, state) =
-            (VectorInput::new(input, &self.features_col)?.of_width(state.coefficients.len())?, state.clone());
-        Ok(vec![Step::from_vector(&self.features_col, schema::number_field(&self.prediction_col), move |array| {
-            Ok(number_array(linear_combination(
-                &vectors.read_finite(array)?.columns(),
-                &state.coefficients,
-                state.intercept,
-            )))
-        })])
+        let vectors = VectorInput::new(input, &self.features_col)?.of_width(state.coefficients.len())?.finite();
+        let (coefficients, intercept) = ([state.coefficients.clone()], [state.intercept]);
+        Ok(vec![
+            vectors.step(schema::number_field(&self.prediction_col), move |view| {
+                Ok(view.project(&coefficients, &intercept))
+            }),
+        ])
     }
 
     fn attributes(&self, state: &Self::State) -> ParamMap {
-        crate::attributes! {
+        let mut all = crate::attributes! {
             feature_names: state.feature_names,
             coefficients: state.coefficients,
             intercept: state.intercept,
             rank: state.summary.rank,
             total_iterations: state.summary.total_iterations,
             converged: state.summary.converged,
-        }
+        };
+        all.extend(uncertainty_attributes(&self.table(state)));
+        all
     }
 }

@@ -5,7 +5,7 @@ use tindra_kernels::tree::Impurity;
 
 use crate::param::ParamMap;
 use crate::tree::{TreeLearner, TreeSettings, TreeState, forest_params, tree_params};
-use crate::vector::number_array;
+
 use crate::{Fitted, Learned, Result, Step, Task, schema};
 
 crate::choices! {
@@ -68,15 +68,9 @@ macro_rules! regressor {
 
             fn steps(&self, state: &Arc<TreeState>, input: &Schema) -> Result<Vec<Step>> {
                 let (vectors, state) = (state.input(input, &self.features_col)?, state.clone());
-                Ok(vec![Step::from_vector(
-                    &self.features_col,
-                    schema::number_field(&self.prediction_col),
-                    move |array| {
-                        let mut means = state.sums(&vectors, array, false)?;
-                        means.iter_mut().for_each(|sum| *sum /= state.trees.len() as f64);
-                        Ok(number_array(means))
-                    },
-                )])
+                Ok(vec![vectors.dense_step(schema::number_field(&self.prediction_col), move |columns| {
+                    Ok(state.sums(columns, false)?.into_iter().map(|sum| sum / state.trees.len() as f64).collect())
+                })])
             }
 
             fn attributes(&self, state: &TreeState) -> ParamMap {

@@ -33,6 +33,11 @@ impl FeatureSubset {
         (Self::Log2, "log2"),
     ];
 
+    /// Fails for a count or a share that a spec could not give.
+    pub(crate) fn check(self) -> crate::Result<Self> {
+        crate::param::parse("feature_subset_strategy", &self.to_json())
+    }
+
     /// The number drawn from `width` features, rounded up. `Auto` counts as `All`.
     pub fn of(self, width: usize) -> usize {
         let all = width as f64;
@@ -108,17 +113,11 @@ impl TreeSettings {
 /// Declares a tree learner: the common parameters, then its own, which must include `impurity`.
 macro_rules! tree_params {
     ($(#[$meta:meta])* $name:ident { $($own:tt)* } $($check:tt)*) => {
-        $crate::params! {
+        $crate::supervised::supervised! {
             $(#[$meta])*
-            pub struct $name {
-                /// The vector column of features. NaN is a missing value, and each split learns where those go.
-                features_col: String = "features", Named;
-                /// The column to predict.
-                label_col: String = "label", Named;
-                /// The column to add.
-                prediction_col: String = "prediction", Named;
-                /// A column of row weights.
-                weight_col: Option<String> = None, Named;
+            ///
+            /// NaN in a feature is a missing value, and each split learns where those go.
+            $name {
                 /// The most splits from the root to a leaf.
                 max_depth: usize = 5, Between(0.0, 30.0);
                 /// The most bins for any one feature. If unset, an ordered feature gets 32 and a categorical
@@ -138,11 +137,6 @@ macro_rules! tree_params {
         }
 
         impl $name {
-            /// With the default parameters.
-            pub fn new() -> Self {
-                Self::default()
-            }
-
             fn single_tree(&self) -> $crate::tree::TreeSettings {
                 $crate::tree::TreeSettings {
                     features_col: self.features_col.clone(),
@@ -180,10 +174,7 @@ macro_rules! forest_params {
                 feature_subset_strategy: $crate::tree::FeatureSubset = $crate::tree::FeatureSubset::Auto;
                 $($own)*
             }
-            check = |stage: &$name| {
-                let subset = $crate::param::Param::to_json(&stage.feature_subset_strategy);
-                $crate::param::parse::<$crate::tree::FeatureSubset>("feature_subset_strategy", &subset)
-            };
+            check = |stage: &$name| stage.feature_subset_strategy.check();
         }
 
         impl $crate::tree::TreeLearner for $name {

@@ -2,9 +2,9 @@
 
 use std::sync::OnceLock;
 
-use arrow::array::ArrayRef;
 use arrow::datatypes::Schema;
 use serde::{Deserialize, Serialize};
+use tindra_kernels::columns::Columns;
 use tindra_kernels::tree::{Forest, Tree};
 
 use super::TreeSettings;
@@ -32,6 +32,16 @@ pub struct TreeState {
     compiled: OnceLock<Option<Forest>>,
 }
 
+pub(super) fn as_shares(mut values: Vec<f64>) -> Vec<f64> {
+    let total: f64 = values.iter().sum();
+    values.iter_mut().filter(|_| total > 0.0).for_each(|value| *value /= total);
+    values
+}
+
+pub(super) fn malformed() -> Error {
+    Error::new(ErrorKind::Format, "the trees are malformed")
+}
+
 impl TreeState {
     /// From each tree and the gains of its splits on each feature.
     pub fn new(
@@ -40,11 +50,6 @@ impl TreeState {
         labels: Option<Vec<String>>,
         grown: Vec<(Tree, Vec<f64>)>,
     ) -> Self {
-        let as_shares = |mut values: Vec<f64>| {
-            let total: f64 = values.iter().sum();
-            values.iter_mut().filter(|_| total > 0.0).for_each(|value| *value /= total);
-            values
-        };
         let (mut trees, mut importances) = (vec![], vec![0.0; feature_names.len()]);
         for (tree, gains) in grown {
             importances.iter_mut().zip(as_shares(gains)).for_each(|(sum, share)| *sum += share);
@@ -76,9 +81,8 @@ impl TreeState {
     }
 
     /// For each row, the sum over the trees of its leaf's values, or of their shares of the leaf.
-    pub(crate) fn sums(&self, vectors: &VectorInput, array: &ArrayRef, as_shares: bool) -> Result<Vec<f64>> {
-        let forest = self.forest(as_shares).ok_or_else(|| Error::new(ErrorKind::Format, "the trees are malformed"))?;
-        Ok(forest.sums(&vectors.read(array)?.columns()))
+    pub(crate) fn sums(&self, columns: &Columns, as_shares: bool) -> Result<Vec<f64>> {
+        Ok(self.forest(as_shares).ok_or_else(malformed)?.sums(columns))
     }
 
     fn depth(&self) -> usize {

@@ -1,5 +1,5 @@
 use tindra::arrow::datatypes::Schema;
-use tindra::ml::tuning::Folds;
+use tindra::ml::tuning::{Folds, Splitter};
 use tindra::prelude::*;
 
 use crate::support::*;
@@ -11,7 +11,7 @@ fn a_split_of_a_lazy_frame_is_a_partition_and_repeats() {
         let grouped = ids.group_by(["id"]).count().unwrap().drop(["count"]).unwrap();
         for lazy in [grouped, ids.join(&ids, ["id"], JoinType::Inner).unwrap()] {
             let [train, test] = lazy.random_split([0.8, 0.2], 1).unwrap();
-            let folds = Folds::default().split(&lazy).unwrap().map(|parts| values::<i64>(&parts.unwrap()[1], "id"));
+            let folds = Folds::default().split(&lazy).unwrap().into_iter().map(|parts| values::<i64>(&parts[1], "id"));
             let (parts, folds) = ([&train, &test].map(|part| values::<i64>(part, "id")), folds.collect::<Vec<_>>());
             assert_eq!(values::<i64>(&test, "id"), parts[1]);
             assert!((1850..2150).contains(&parts[1].len()));

@@ -1,49 +1,12 @@
 use linfa::traits::Fit;
 use proptest::prelude::*;
-use tindra::ml::tuning::Folds;
-use tindra::ndarray::{Array1, Array2};
+use tindra::ml::tuning::{Folds, Splitter};
+use tindra::ndarray::Array1;
 use tindra::prelude::*;
 
+use super::samples::samples;
 use super::seeded;
 use crate::support::*;
-
-#[derive(Clone, Debug)]
-struct Sample {
-    x: Array2<f64>,
-    y: Array1<f64>,
-    weights: Array1<f64>,
-    partitions: usize,
-    seed: u64,
-}
-
-fn samples() -> impl Strategy<Value = Sample> {
-    (20..400usize, 1..9usize, 1..6usize, 0..1000u64).prop_map(|(rows, width, partitions, seed)| {
-        let draws = Array2::from_shape_vec((rows, width), uniform(seed, rows * width)).unwrap();
-        // Correlated columns, of unlike scales and offsets.
-        let x = Array2::from_shape_fn((rows, width), |(i, j)| {
-            (draws[(i, j)] + 0.7 * draws[(i, 0)]) * 3f64.powi(j as i32 - 3) + j as f64
-        });
-        let y = draws.dot(&Array1::from(uniform(seed + 1, width))) + Array1::from(uniform(seed + 2, rows)) * 0.3 + 2.0;
-        Sample { x, y, weights: Array1::from(uniform(seed + 3, rows)) + 1.0, partitions, seed }
-    })
-}
-
-impl Sample {
-    fn frame(&self) -> DataFrame {
-        let rows = table([
-            ("features", column(self.x.rows().into_iter().map(|row| row.to_vec()))),
-            ("label", column(self.y.to_vec())),
-            ("class", column(self.y.iter().map(|y| (2.0 * y).abs().floor()))),
-            ("weight", column(self.weights.to_vec())),
-            ("row", column(0..self.y.len() as i64)),
-        ]);
-        partitioned(&session(), &rows, self.partitions)
-    }
-
-    fn residuals(&self, model: &LinearRegressionModel) -> Array1<f64> {
-        &self.y - Array1::from(values::<f64>(&model.transform(&self.frame()).unwrap(), "prediction"))
-    }
-}
 
 proptest! {
     #![proptest_config(seeded(24))]
@@ -121,13 +84,33 @@ proptest! {
     fn folds_partition_the_rows_evenly(sample in samples(), count in 2..8usize) {
         let (all, mut validated) = (Vec::from_iter(0..sample.y.len() as i64), vec![]);
         for parts in Folds::default().num_folds(count).seed(sample.seed).split(&sample.frame()).unwrap() {
-            let [training, validation] = parts.unwrap().map(|part| values::<i64>(&part, "row"));
+            let [training, validation] = parts.map(|part| values::<i64>(&part, "row"));
             prop_assert_eq!(training, all.iter().copied().filter(|row| !validation.contains(row)).collect::<Vec<_>>());
             prop_assert!((all.len() / count..=all.len().div_ceil(count)).contains(&validation.len()));
             validated.extend(validation);
         }
         validated.sort_unstable();
         prop_assert_eq!(validated, all);
+    }
+
+    #[test]
+    fn folds_keep_strata_even_groups_whole_and_times_in_order(sample in samples(), count in 2..6usize) {
+        let split = |folds: Folds, name: &str| {
+            let parts = folds.num_folds(count).seed(sample.seed).split(&sample.frame()).unwrap();
+            parts.into_iter().map(|parts| parts.map(|part| values::<f64>(&part, name))).collect::<Vec<_>>()
+        };
+        for [training, validation] in split(Folds::default().stratify_col("class"), "class") {
+            for class in &training {
+                let [rest, own] = [&training, &validation].map(|part| part.iter().filter(|other| *other == class).count());
+                prop_assert!(((rest + own) / count..=(rest + own).div_ceil(count)).contains(&own));
+            }
+        }
+        for [training, validation] in split(Folds::default().group_col("class"), "class") {
+            prop_assert!(training.len() + validation.len() == sample.y.len() && !validation.iter().any(|group| training.contains(group)));
+        }
+        let by_time = split(Folds::default().time_col("label"), "label");
+        prop_assert_eq!((by_time.len(), by_time[count - 1].concat().len()), (count, sample.y.len()));
+        prop_assert!(by_time.iter().all(|[earlier, later]| !later.is_empty() && earlier.iter().all(|a| later.iter().all(|b| a < b))));
     }
 
     #[test]

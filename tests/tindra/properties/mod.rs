@@ -4,6 +4,8 @@ mod datasets;
 mod formats;
 mod graphs;
 mod learners;
+mod models;
+mod samples;
 
 use proptest::test_runner::{Config, RngSeed};
 

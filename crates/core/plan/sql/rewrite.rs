@@ -3,9 +3,9 @@
 use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast::{
-    DataType, DuplicateTreatment, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, GroupByExpr,
-    GroupByWithModifier, Ident, ObjectName, Query, Select, SelectItem, SetExpr, SetOperator, SetQuantifier,
-    TableFactor, Value, VisitMut, VisitorMut, visit_expressions, visit_expressions_mut,
+    AccessExpr, DataType, DuplicateTreatment, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments,
+    GroupByExpr, GroupByWithModifier, Ident, ObjectName, Query, Select, SelectItem, SetExpr, SetOperator,
+    SetQuantifier, TableFactor, Value, VisitMut, VisitorMut, visit_expressions, visit_expressions_mut,
 };
 use tindra_model::{Error, Result};
 
@@ -141,6 +141,16 @@ fn rewrite_expr(expr: &mut Expr) -> Result<()> {
         Expr::Function(call) => rewrite_call(call)?.into_iter().for_each(|expanded| *expr = expanded),
         Expr::Cast { expr: value, data_type, .. } if is_number(data_type) => {
             **value = fill(&format!("{}($1)", seconds::NAME), std::slice::from_ref(value))?;
+        }
+        // DataFusion takes a field after an index, as in `items[0].name`, only as text.
+        Expr::CompoundFieldAccess { access_chain, .. } => {
+            for access in access_chain.iter_mut().skip_while(|access| matches!(access, AccessExpr::Dot(_))) {
+                if let AccessExpr::Dot(field) = access
+                    && let Expr::Identifier(name) = field
+                {
+                    *field = Expr::value(Value::SingleQuotedString(name.value.clone()));
+                }
+            }
         }
         Expr::RLike { negated, expr: text, pattern, .. } => {
             let template = if *negated { "(NOT regexp_like($1, $2))" } else { "regexp_like($1, $2)" };

@@ -1,0 +1,72 @@
+//! Small dense algebra. A square matrix is symmetric, so it reads the same by rows as by columns.
+
+use faer::linalg::solvers::DenseSolveCore;
+use faer::linalg::triangular_inverse::invert_lower_triangular;
+use faer::{Mat, MatRef, Par, Side};
+
+use crate::least_squares::cholesky;
+
+/// Partial sums, which let a loop vectorise and still give the same bits on every processor.
+const LANES: usize = 8;
+
+/// The sum of `term` of each pair.
+#[inline(always)]
+pub(crate) fn sum_pairs(a: &[f64], b: &[f64], term: impl Fn(f64, f64) -> f64) -> f64 {
+    let (mut sums, (a, a_rest), (b, b_rest)) =
+        ([0.0; LANES], a.as_chunks::<LANES>(), b[..a.len()].as_chunks::<LANES>());
+    for (a, b) in a.iter().zip(b) {
+        (0..LANES).for_each(|lane| sums[lane] += term(a[lane], b[lane]));
+    }
+    let rest = a_rest.iter().zip(b_rest).fold(0.0, |sum, (&a, &b)| sum + term(a, b));
+    ((sums[0] + sums[4]) + (sums[2] + sums[6])) + ((sums[1] + sums[5]) + (sums[3] + sums[7])) + rest
+}
+
+/// The product of two vectors.
+#[inline(always)]
+pub fn dot(a: &[f64], b: &[f64]) -> f64 {
+    sum_pairs(a, b, |a, b| a * b)
+}
+
+/// Adds `factor` times `addend` to `sum`.
+#[inline(always)]
+pub fn add_scaled(sum: &mut [f64], factor: f64, addend: &[f64]) {
+    sum.iter_mut().zip(addend).for_each(|(sum, addend)| *sum += factor * addend);
+}
+
+fn square(matrix: &[f64]) -> MatRef<'_, f64> {
+    let size = matrix.len().isqrt();
+    MatRef::from_column_major_slice(matrix, size, size)
+}
+
+/// The inverse of a matrix that is positive definite beyond doubt.
+pub fn inverse(matrix: &[f64]) -> Option<Vec<f64>> {
+    Some(cholesky(square(matrix))?.inverse().col_iter().flat_map(|column| column.iter().copied()).collect())
+}
+
+/// The eigenvalues, the largest first, each with a unit vector whose largest entry is positive.
+pub fn eigen(matrix: &[f64]) -> Option<Vec<(f64, Vec<f64>)>> {
+    let eigen = square(matrix).self_adjoint_eigen(Side::Lower).ok()?;
+    let pair = |nth: usize| {
+        let vector = eigen.U().col(nth);
+        let largest = vector.iter().fold(0.0f64, |most, &entry| if entry.abs() > most.abs() { entry } else { most });
+        (eigen.S().column_vector()[nth], vector.iter().map(|entry| entry * largest.signum()).collect())
+    };
+    Some((0..eigen.U().ncols()).rev().map(pair).collect())
+}
+
+/// Rows whose products with a centred point have this covariance's Mahalanobis distance as their length, and the
+/// logarithm of its determinant. A row may leave out trailing zeros. Directions without variance are left out of both.
+pub(crate) fn whitening(covariance: &[f64]) -> Option<(Vec<Vec<f64>>, f64)> {
+    let size = covariance.len().isqrt();
+    if let Ok(factor) = square(covariance).llt(Side::Lower) {
+        let mut inverse = Mat::zeros(size, size);
+        invert_lower_triangular(inverse.as_mut(), factor.L(), Par::Seq);
+        let rows = (0..size).map(|i| (0..=i).map(|j| inverse[(i, j)]).collect()).collect();
+        return Some((rows, (0..size).map(|j| 2.0 * factor.L()[(j, j)].ln()).sum()));
+    }
+    let mut pairs = eigen(covariance)?;
+    let least = pairs[0].0 * f64::EPSILON * size as f64;
+    pairs.retain(|(variance, _)| *variance > least);
+    let rows = pairs.iter().map(|(variance, axis)| axis.iter().map(|entry| entry / variance.sqrt()).collect());
+    Some((rows.collect(), pairs.iter().map(|(variance, _)| variance.ln()).sum()))
+}
