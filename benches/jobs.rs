@@ -111,6 +111,12 @@ fn graphs(criterion: &mut Criterion, session: &Session) -> Result<()> {
         let graph = || Graph::from_edges(edges.clone());
         time(criterion, "graph/pagerank", count, || graph()?.pagerank(PageRank::new().max_iter(20)));
         time(criterion, "graph/components", count, || graph()?.connected_components());
+        time(criterion, "graph/strong_components", count, || graph()?.strongly_connected_components());
+        time(criterion, "graph/triangles", count, || graph()?.triangle_count());
+        time(criterion, "graph/k_core", count, || graph()?.k_core());
+        time(criterion, "graph/label_propagation", count, || graph()?.label_propagation(5));
+        time(criterion, "graph/louvain", count, || graph()?.louvain(Louvain::new()));
+        time(criterion, "graph/betweenness", count, || graph()?.betweenness(Betweenness::new().samples(10)));
         time(criterion, "graph/bfs", count, || graph()?.bfs(0));
         time(criterion, "graph/sssp", count, || graph()?.sssp(0));
     }

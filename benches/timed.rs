@@ -22,6 +22,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 fn query(job: &str, table: impl Fn(usize) -> Result<DataFrame>) -> Result<DataFrame> {
     match job {
         "read" => table(0),
+        "pagerank" | "pregel" => rank(Graph::from_edges(table(0)?)?, job == "pregel"),
         "filter" => table(0)?.filter(col("price").gt(90.0) & col("city").eq("city 7"))?.select(["id", "price"]),
         "few-groups" => table(0)?.group_by(["city"]).agg([avg("price"), sum("quantity"), count_rows()]),
         "many-groups" => table(0)?.group_by(["customer"]).agg([sum("price"), max("quantity")]),
@@ -40,6 +41,44 @@ fn word_count(session: &Session, path: &str) -> Result<usize> {
     let lines = session.text_file(path)?;
     let words = lines.flat_map(|line| line.split(' ').map(|word| (word.to_owned(), 1u64)).collect::<Vec<_>>());
     Ok(words.reduce_by_key(|a, b| a + b).collect()?.len())
+}
+
+/// PageRank as a user would write it. A vertex has what it sends along each edge, and its number of edges out.
+#[derive(serde::Serialize, serde::Deserialize)]
+struct Ranks;
+
+impl Messages for Ranks {
+    type Vertex = (f64, f64);
+    type Edge = ();
+    type Message = f64;
+
+    fn send(&self, triplet: Triplet<(f64, f64), ()>) -> Option<f64> {
+        Some(triplet.sender.0)
+    }
+
+    fn merge(&self, a: f64, b: f64) -> f64 {
+        a + b
+    }
+}
+
+impl Program for Ranks {
+    fn update(&self, (share, degree): &mut (f64, f64), received: Option<f64>, _: &mut Aggregates) -> bool {
+        *share = (0.15 + 0.85 * received.unwrap_or(0.0)) / *degree;
+        true
+    }
+}
+
+fn rank(graph: Graph, is_own: bool) -> Result<DataFrame> {
+    if !is_own {
+        return graph.pagerank(PageRank::new().max_iter(20));
+    }
+    let start = graph
+        .out_degrees()?
+        .values::<f64>("out_degree")?
+        .into_iter()
+        .map(|degree| (1.0 / degree.max(1.0), degree.max(1.0)));
+    let ranked = graph.pregel(Ranks, start.collect(), Pregel::new().max_iter(20))?;
+    graph.vertices_with("pagerank", column(ranked.into_iter().map(|(share, degree)| share * degree)))
 }
 
 /// The tables `t0`, `t1` and so on, a partition for each thread.

@@ -10,7 +10,6 @@ import time
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -59,15 +58,11 @@ class Data:
         """Reads it."""
         self.frame = pl.read_parquet(path)
         self.x, self.texts = self.frame.select(X).to_numpy(order="c"), self.frame["text"].to_list()
+        self.counts = hasher().transform(self.texts)
 
     def __getitem__(self, name: str) -> np.ndarray:
         """One column."""
         return self.frame[name].to_numpy()
-
-    @cached_property
-    def counts(self) -> Any:
-        """The hashed words."""
-        return hasher().transform(self.texts)
 
 
 def hasher(**params: Any) -> Any:
@@ -138,7 +133,7 @@ def boosting(name: str, label: str, classes: list[Any], rounds: int) -> Job:
         classes[1](n_estimators=rounds, max_depth=6, num_leaves=64, verbose=-1),
         classes[2](n_estimators=rounds, max_depth=6, learning_rate=0.1),
     ]
-    return learner(name, label, peers, max_iter=rounds, max_depth=6, max_bins=255)
+    return learner(name, label, peers, max_iter=rounds, max_depth=6, max_bins=255, min_instances_per_node=20)
 
 
 def factorising(rank: int) -> Job:
@@ -154,73 +149,102 @@ def factorising(rank: int) -> Job:
 
 
 CLASSIFIERS = [ensemble.HistGradientBoostingClassifier, LGBMClassifier, XGBClassifier]
-JOBS = {
-    "OneHotEncoder": on_column("OneHotEncoder", "kind", prep.OneHotEncoder()),
-    "TargetEncoder": on_column(
-        "TargetEncoder", "kind", prep.TargetEncoder(target_type="continuous"), label_col="y", target_type="continuous"
-    ),
-    "Imputer, mean": on_column("Imputer", "gappy", impute.SimpleImputer()),
-    "Imputer, median": on_column("Imputer", "gappy", impute.SimpleImputer(strategy="median"), strategy="median"),
-    "QuantileDiscretizer": on_column(
-        "QuantileDiscretizer", "y", prep.KBinsDiscretizer(10, encode="ordinal"), num_buckets=10
-    ),
-    "Bucketizer": on_column(
-        "Bucketizer", "y", prep.FunctionTransformer(lambda y: np.digitize(y, [-1, 0, 1])), splits=[-99, -1, 0, 1, 99]
-    ),
-    "StandardScaler": on_features("StandardScaler", prep.StandardScaler(), with_mean=True),
-    "MinMaxScaler": on_features("MinMaxScaler", prep.MinMaxScaler()),
-    "MaxAbsScaler": on_features("MaxAbsScaler", prep.MaxAbsScaler()),
-    "RobustScaler": on_features("RobustScaler", prep.RobustScaler(), with_centering=True),
-    "Normalizer": on_features("Normalizer", prep.Normalizer()),
-    "Binarizer": on_features("Binarizer", prep.Binarizer()),
-    "PolynomialExpansion": on_features("PolynomialExpansion", prep.PolynomialFeatures(include_bias=False)),
-    "PCA": on_features("PCA", PCA(5), k=5),
-    "VectorSlicer": on_features("VectorSlicer", prep.FunctionTransformer(lambda x: x[:, [7, 2, 9]]), indices=[7, 2, 9]),
-    "VectorIndexer": Job(
-        [
-            stage("VectorAssembler", input_cols=["kind", "band"], output_col="features"),
-            step("VectorIndexer", max_categories=50),
-        ],
-        {"scikit-learn": lambda data: prep.OrdinalEncoder().fit_transform(np.c_[data["kind"], data["band"]])},
-    ),
-    "Tokenizer, HashingTF": on_text([WORDS, step("HashingTF", "words")], hasher()),
-    "RegexTokenizer, CountVectorizer": on_text(
-        [step("RegexTokenizer", "text", "words", pattern=r"\w\w+", gaps=False), step("CountVectorizer", "words")],
-        text.CountVectorizer(),
-    ),
-    "StopWordsRemover, NGram": on_text(
-        [WORDS, step("StopWordsRemover", "words", "kept"), step("NGram", "kept", "pairs"), step("HashingTF", "pairs")],
-        hasher(stop_words="english", ngram_range=(2, 2)),
-    ),
-    "IDF": Job(
-        [step("IDF")],
-        {"scikit-learn": lambda data: text.TfidfTransformer(norm=None).fit_transform(data.counts)},
-        HASHED,
-    ),
-    "LogisticRegression": learner("LogisticRegression", "label", [linear_model.LogisticRegression(C=1e9)]),
-    "LogisticRegression, 5 classes": learner("LogisticRegression", "band", [linear_model.LogisticRegression(C=1e9)]),
-    "LogisticRegression, sparse": learner(
-        "LogisticRegression", "label", [linear_model.LogisticRegression()], True, reg_param=1e-3, standardization=False
-    ),
-    "LinearSVC": learner("LinearSVC", "label", [svm.LinearSVC()]),
-    "NaiveBayes, sparse": learner("NaiveBayes", "label", [naive_bayes.MultinomialNB()], True),
-    "NaiveBayes, Gaussian": learner("NaiveBayes", "band", [naive_bayes.GaussianNB()], model_type="gaussian"),
-    "GeneralizedLinearRegression": learner(
-        "GeneralizedLinearRegression",
-        "count",
-        [linear_model.PoissonRegressor(alpha=0, solver="newton-cholesky")],
-        family="poisson",
-    ),
-    "GBTClassifier": boosting("GBTClassifier", "label", CLASSIFIERS, 50),
-    "GBTClassifier, 5 classes": boosting("GBTClassifier", "band", CLASSIFIERS, 20),
-    "GBTRegressor": boosting(
-        "GBTRegressor", "y", [ensemble.HistGradientBoostingRegressor, LGBMRegressor, XGBRegressor], 50
-    ),
-    "BisectingKMeans": learner("BisectingKMeans", None, [cluster.BisectingKMeans(8, max_iter=20, random_state=1)], k=8),
-    "GaussianMixture": learner("GaussianMixture", None, [mixture.GaussianMixture(8, random_state=1)], k=8),
-    "ALS, rank 10": factorising(10),
-    "ALS, rank 64": factorising(64),
-}
+
+
+def jobs(rows: int) -> dict[str, Job]:
+    """Every job. Unlike the peer's, Tindra's penalties are for a mean and its mixture's tolerance is for a sum."""
+    return {
+        "OneHotEncoder": on_column("OneHotEncoder", "kind", prep.OneHotEncoder()),
+        "TargetEncoder": on_column(
+            "TargetEncoder",
+            "kind",
+            prep.TargetEncoder(target_type="continuous"),
+            label_col="y",
+            target_type="continuous",
+        ),
+        "Imputer, mean": on_column("Imputer", "gappy", impute.SimpleImputer()),
+        "Imputer, median": on_column("Imputer", "gappy", impute.SimpleImputer(strategy="median"), strategy="median"),
+        "QuantileDiscretizer": on_column(
+            "QuantileDiscretizer", "y", prep.KBinsDiscretizer(10, encode="ordinal"), num_buckets=10
+        ),
+        "Bucketizer": on_column(
+            "Bucketizer",
+            "y",
+            prep.FunctionTransformer(lambda y: np.digitize(y, [-1, 0, 1])),
+            splits=[-99, -1, 0, 1, 99],
+        ),
+        "StandardScaler": on_features("StandardScaler", prep.StandardScaler(), with_mean=True),
+        "MinMaxScaler": on_features("MinMaxScaler", prep.MinMaxScaler()),
+        "MaxAbsScaler": on_features("MaxAbsScaler", prep.MaxAbsScaler()),
+        "RobustScaler": on_features("RobustScaler", prep.RobustScaler(), with_centering=True),
+        "Normalizer": on_features("Normalizer", prep.Normalizer()),
+        "Binarizer": on_features("Binarizer", prep.Binarizer()),
+        "PolynomialExpansion": on_features("PolynomialExpansion", prep.PolynomialFeatures(include_bias=False)),
+        "PCA": on_features("PCA", PCA(5), k=5),
+        "VectorSlicer": on_features(
+            "VectorSlicer", prep.FunctionTransformer(lambda x: x[:, [7, 2, 9]]), indices=[7, 2, 9]
+        ),
+        "VectorIndexer": Job(
+            [
+                stage("VectorAssembler", input_cols=["kind", "band"], output_col="features"),
+                step("VectorIndexer", max_categories=50),
+            ],
+            {"scikit-learn": lambda data: prep.OrdinalEncoder().fit_transform(np.c_[data["kind"], data["band"]])},
+        ),
+        "Tokenizer, HashingTF": on_text([WORDS, step("HashingTF", "words")], hasher()),
+        "RegexTokenizer, CountVectorizer": on_text(
+            [step("RegexTokenizer", "text", "words", pattern=r"\w\w+", gaps=False), step("CountVectorizer", "words")],
+            text.CountVectorizer(),
+        ),
+        "StopWordsRemover, NGram": on_text(
+            [
+                WORDS,
+                step("StopWordsRemover", "words", "kept"),
+                step("NGram", "kept", "pairs"),
+                step("HashingTF", "pairs"),
+            ],
+            hasher(stop_words="english", ngram_range=(2, 2)),
+        ),
+        "IDF": Job(
+            [step("IDF")],
+            {"scikit-learn": lambda data: text.TfidfTransformer(norm=None).fit_transform(data.counts)},
+            HASHED,
+        ),
+        "LogisticRegression": learner("LogisticRegression", "label", [linear_model.LogisticRegression(C=1e9)]),
+        "LogisticRegression, 5 classes": learner(
+            "LogisticRegression", "band", [linear_model.LogisticRegression(C=1e9)]
+        ),
+        "LogisticRegression, sparse": learner(
+            "LogisticRegression",
+            "label",
+            [linear_model.LogisticRegression()],
+            True,
+            reg_param=1 / rows,
+            standardization=False,
+        ),
+        "LinearSVC": learner("LinearSVC", "label", [svm.LinearSVC()]),
+        "NaiveBayes, sparse": learner("NaiveBayes", "label", [naive_bayes.MultinomialNB()], True),
+        "NaiveBayes, Gaussian": learner("NaiveBayes", "band", [naive_bayes.GaussianNB()], model_type="gaussian"),
+        "GeneralizedLinearRegression": learner(
+            "GeneralizedLinearRegression",
+            "count",
+            [linear_model.PoissonRegressor(alpha=0, solver="newton-cholesky")],
+            family="poisson",
+        ),
+        "GBTClassifier": boosting("GBTClassifier", "label", CLASSIFIERS, 50),
+        "GBTClassifier, 5 classes": boosting("GBTClassifier", "band", CLASSIFIERS, 20),
+        "GBTRegressor": boosting(
+            "GBTRegressor", "y", [ensemble.HistGradientBoostingRegressor, LGBMRegressor, XGBRegressor], 50
+        ),
+        "BisectingKMeans": learner(
+            "BisectingKMeans", None, [cluster.BisectingKMeans(8, max_iter=20, random_state=1)], k=8
+        ),
+        "GaussianMixture": learner(
+            "GaussianMixture", None, [mixture.GaussianMixture(8, random_state=1)], k=8, tol=1e-3 * rows
+        ),
+        "ALS, rank 10": factorising(10),
+        "ALS, rank 64": factorising(64),
+    }
 
 
 def repeated(work: Callable[[Data], Any], data: Data) -> tuple[float, Any]:
@@ -254,7 +278,7 @@ def main() -> None:
     for rows in SIZES:
         path = made(f"stages-{rows}.parquet", table(rows).write_parquet)
         data = Data(path)
-        for name, job in JOBS.items():
+        for name, job in jobs(rows).items():
             if name.startswith(tuple(sys.argv[1:]) or ""):
                 print(f"| {name} | {rows:,} | {compare(job, path, data)} |", flush=True)
 

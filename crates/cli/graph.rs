@@ -3,10 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
+use tindra::ErrorKind;
 use tindra::arrow::datatypes::Field;
 use tindra::prelude::*;
 
 use crate::files::{Input, Output};
+use crate::terminal;
 
 #[derive(Subcommand)]
 pub enum Algorithm {
@@ -21,15 +23,25 @@ pub enum Algorithm {
         /// The chance of jumping instead of following an edge [default: 0.15]
         #[arg(long, allow_negative_numbers = true, value_name = "P")]
         reset_probability: Option<f64>,
-        /// Always jump to this vertex
+        /// Always jump to this vertex; if repeated, to any of them
         #[arg(long, allow_negative_numbers = true, value_name = "ID")]
-        source: Option<String>,
+        source: Vec<String>,
+        /// Give a column of ranks for each --source alone
+        #[arg(long, requires = "source")]
+        by_source: bool,
+        /// Jump from a vertex with no edges out in every round, which GraphX does not
+        #[arg(long)]
+        spread_sinks: bool,
+        #[command(flatten)]
+        weights: Weights,
         #[command(flatten)]
         job: Job,
     },
     /// Label each vertex with the smallest id that edges in either direction connect it to
     ConnectedComponents(Job),
-    /// Count the hops from each vertex to each landmark
+    /// Label each vertex with the smallest id that it has paths both to and from
+    StronglyConnectedComponents(Job),
+    /// Find the hops, or the distance, from each vertex to each landmark
     ShortestPaths {
         /// The landmarks
         #[arg(long, required = true, allow_hyphen_values = true, value_delimiter = ',', value_name = "A,B")]
@@ -37,6 +49,8 @@ pub enum Algorithm {
         /// Paths to the landmarks, from them, or undirected
         #[arg(long, default_value = "to")]
         direction: PathDirection,
+        #[command(flatten)]
+        weights: Weights,
         #[command(flatten)]
         job: Job,
     },
@@ -57,6 +71,128 @@ pub enum Algorithm {
         #[command(flatten)]
         job: Job,
     },
+    /// Find the nearest of many sources for each vertex, how far it is, and the step before
+    Nearest {
+        /// The sources
+        #[arg(
+            long,
+            allow_hyphen_values = true,
+            value_delimiter = ',',
+            value_name = "A,B",
+            required_unless_present = "sources_file"
+        )]
+        sources: Vec<String>,
+        /// A table with an id column, or a .txt file of ids, with more sources
+        #[arg(long, value_name = "PATH")]
+        sources_file: Option<PathBuf>,
+        /// Paths from the sources, to them, or undirected
+        #[arg(long, default_value = "from")]
+        direction: PathDirection,
+        #[command(flatten)]
+        weights: Weights,
+        #[command(flatten)]
+        job: Job,
+    },
+    /// List the vertices of a shortest path
+    Path {
+        #[command(flatten)]
+        origin: Origin,
+        /// The other end of the path
+        #[arg(long, allow_negative_numbers = true, value_name = "ID")]
+        target: String,
+        #[command(flatten)]
+        weights: Weights,
+        #[command(flatten)]
+        job: Job,
+    },
+    /// Count each vertex's edges
+    Degrees {
+        /// The edges in, out, or both
+        #[arg(long, default_value = "both")]
+        direction: EdgeDirection,
+        #[command(flatten)]
+        job: Job,
+    },
+    /// Count the triangles that each vertex is a corner of
+    TriangleCount(Job),
+    /// Find the share of each vertex's pairs of neighbours that an edge joins
+    ClusteringCoefficient {
+        /// Count each direction between two neighbours apart
+        #[arg(long)]
+        directed: bool,
+        #[command(flatten)]
+        job: Job,
+    },
+    /// Find the deepest k-core that each vertex is in
+    KCore(Job),
+    /// Give each vertex the commonest label of its neighbours, round after round
+    LabelPropagation {
+        /// The number of rounds
+        #[arg(long, default_value_t = 5, value_name = "N")]
+        max_iter: usize,
+        #[command(flatten)]
+        job: Job,
+    },
+    /// Find communities by the Louvain method, and print their modularity to standard error
+    Louvain {
+        /// More than 1 favours smaller communities
+        #[arg(long, default_value_t = 1.0, allow_negative_numbers = true)]
+        resolution: f64,
+        #[command(flatten)]
+        weights: Weights,
+        #[command(flatten)]
+        job: Job,
+    },
+    /// Find how many shortest paths pass through each vertex
+    Betweenness {
+        /// Estimate from this many random sources [default: exact, from all]
+        #[arg(long, value_name = "N")]
+        samples: Option<usize>,
+        /// The seed of those sources
+        #[arg(long, default_value_t = 0, requires = "samples")]
+        seed: u64,
+        /// Divide by the number of pairs of other vertices
+        #[arg(long)]
+        normalized: bool,
+        #[command(flatten)]
+        job: Job,
+    },
+    /// Find the matches of a pattern, with a column NAME_COLUMN for each column of each name
+    Motif {
+        /// Such as "(a)-[e]->(b); (b)-[]->(c); !(c)-[]->(a)"
+        pattern: String,
+        /// A SQL condition on the matches, such as "a.id < c.id"
+        #[arg(long = "where", value_name = "CONDITION")]
+        condition: Option<String>,
+        #[command(flatten)]
+        job: Job,
+    },
+}
+
+#[derive(Args)]
+pub struct Weights {
+    /// The edge column of weights [default: none]
+    #[arg(long, value_name = "NAME")]
+    weight_col: Option<String>,
+}
+
+impl Weights {
+    fn onto<P>(&self, params: P, set: fn(P, &str) -> P) -> P {
+        self.weight_col.as_deref().into_iter().fold(params, set)
+    }
+}
+
+/// The fields of struct columns as columns.
+fn flattened(matches: &DataFrame) -> Result<DataFrame> {
+    let (schema, mut columns) = (matches.schema(), vec![]);
+    for whole in schema.fields() {
+        if let DataType::Struct(parts) = whole.data_type() {
+            columns.extend(parts.iter().map(|part| {
+                col(whole.name()).get_field(part.name()).alias(format!("{}_{}", whole.name(), part.name()))
+            }));
+        }
+    }
+    matches.select(columns)
 }
 
 #[derive(Args)]
@@ -80,6 +216,9 @@ pub struct Job {
     /// What to do with an edge whose end is not a vertex: error, add or drop
     #[arg(long, default_value = "error", value_name = "HOW")]
     missing_vertices: MissingVertices,
+    /// Take every edge both ways
+    #[arg(long)]
+    undirected: bool,
     #[command(flatten)]
     input: Input,
     #[command(flatten)]
@@ -109,23 +248,77 @@ impl Job {
             Some(path) => Graph::new(self.read(session, path, false)?, edges)?,
             None => Graph::from_edges(edges)?,
         };
-        self.output.write(&algorithm(graph.missing_vertices(self.missing_vertices))?)
+        let graph = graph.missing_vertices(self.missing_vertices);
+        self.output.write(&algorithm(if self.undirected { graph.undirected()? } else { graph })?)
     }
 }
 
 impl Algorithm {
     pub fn run(self, session: &Session) -> Result<()> {
         match self {
-            Self::Pagerank { max_iter, tol, reset_probability, source, job } => {
+            Self::Pagerank { max_iter, tol, reset_probability, source, by_source, spread_sinks, weights, job } => {
                 let params = max_iter.into_iter().fold(PageRank::new(), PageRank::max_iter);
                 let params = tol.into_iter().fold(params, PageRank::tol);
                 let params = reset_probability.into_iter().fold(params, PageRank::reset_probability);
-                job.run(session, |graph| graph.pagerank(source.into_iter().fold(params, PageRank::source)))
+                let params = weights.onto(params.spread_sinks(spread_sinks), PageRank::weight_col);
+                let params = if source.is_empty() { params } else { params.sources(source) };
+                job.run(
+                    session,
+                    |graph| if by_source { graph.pagerank_by_source(params) } else { graph.pagerank(params) },
+                )
             }
             Self::ConnectedComponents(job) => job.run(session, |graph| graph.connected_components()),
-            Self::ShortestPaths { landmarks, direction, job } => {
-                job.run(session, |graph| graph.shortest_paths(ShortestPaths::new(landmarks).direction(direction)))
+            Self::ShortestPaths { landmarks, direction, weights, job } => job.run(session, |graph| {
+                graph.shortest_paths(
+                    weights.onto(ShortestPaths::new(landmarks).direction(direction), ShortestPaths::weight_col),
+                )
+            }),
+            Self::StronglyConnectedComponents(job) => job.run(session, |graph| graph.strongly_connected_components()),
+            Self::Nearest { mut sources, sources_file, direction, weights, job } => {
+                if let Some(path) = sources_file {
+                    sources.extend(job.read(session, &path, false)?.values::<String>("id")?);
+                }
+                job.run(session, |graph| {
+                    graph.nearest(weights.onto(Sources::new(sources).direction(direction), Sources::weight_col))
+                })
             }
+            Self::Path { origin, target, weights, job } => {
+                let sources =
+                    weights.onto(Sources::new([origin.source]).direction(origin.direction), Sources::weight_col);
+                job.run(session, |graph| graph.path(sources, target))
+            }
+            Self::Degrees { direction, job } => job.run(session, |graph| match direction {
+                EdgeDirection::In => graph.in_degrees(),
+                EdgeDirection::Out => graph.out_degrees(),
+                EdgeDirection::Both => graph.degrees(),
+            }),
+            Self::TriangleCount(job) => job.run(session, |graph| graph.triangle_count()),
+            Self::ClusteringCoefficient { directed, job } => {
+                job.run(session, |graph| graph.clustering_coefficient(ClusteringCoefficient::new().directed(directed)))
+            }
+            Self::KCore(job) => job.run(session, |graph| graph.k_core()),
+            Self::LabelPropagation { max_iter, job } => job.run(session, |graph| graph.label_propagation(max_iter)),
+            Self::Louvain { resolution, weights, job } => job.run(session, |graph| {
+                let params = weights.onto(Louvain::new().resolution(resolution), Louvain::weight_col);
+                let communities = graph.louvain(params.clone())?;
+                match graph.modularity(&communities, "community", params) {
+                    Err(error) if error.kind() == ErrorKind::Undefined => terminal::note(&format!("warning: {error}")),
+                    modularity => terminal::note(&format!("modularity: {}", modularity?)),
+                }
+                Ok(communities)
+            }),
+            Self::Betweenness { samples, seed, normalized, job } => {
+                let params = Betweenness::new().undirected(job.undirected).normalized(normalized).seed(seed);
+                Job { undirected: false, ..job }
+                    .run(session, |graph| graph.betweenness(samples.into_iter().fold(params, Betweenness::samples)))
+            }
+            Self::Motif { pattern, condition, job } => job.run(session, |graph| {
+                flattened(
+                    &condition
+                        .iter()
+                        .try_fold(graph.find(&pattern)?, |matches, condition| matches.filter(condition.as_str()))?,
+                )
+            }),
             Self::Bfs { origin, job } => {
                 job.run(session, |graph| graph.bfs(Bfs::new(origin.source).direction(origin.direction)))
             }

@@ -86,6 +86,7 @@ impl Sql {
 
 fn run(Cli { command, resources }: Cli) -> Result<()> {
     let start = Instant::now();
+    tindra::ml::registry::register_estimator::<tindra::GraphFeatures>();
     let mut builder = terminal::attach(Session::builder());
     if let Some(threads) = resources.threads {
         builder = builder.threads(threads);

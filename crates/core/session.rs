@@ -119,6 +119,14 @@ impl Session {
         DataFrame::scan(self, Arc::new(MemorySource::new(schema, partitions)))
     }
 
+    /// A frame with the column `id`, which counts from 0 up to but not including `count`.
+    pub fn range(&self, count: u64) -> Result<DataFrame> {
+        if count > 1 << 48 {
+            return Err(Error::parameter(format!("a range has at most 2^48 rows, not {count}")));
+        }
+        DataFrame::scan(self, Arc::new(crate::plan::RangeSource(count)))
+    }
+
     /// Plans a query over the views that [`DataFrame::create_view`] has named.
     pub fn sql(&self, query: &str) -> Result<DataFrame> {
         let views = self.views.lock().clone();

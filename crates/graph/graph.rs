@@ -3,11 +3,12 @@
 use std::fmt;
 use std::sync::Arc;
 
+use arrow::array::{ArrayRef, Int64Array};
 use arrow::datatypes::{DataType, Field, Schema};
 use tindra_core::{DataFrame, Session};
 use tindra_model::{Error, Result, schema};
 
-use crate::build::Forms;
+use crate::build::{Forms, Vertices};
 
 tindra_model::choices! {
     /// What to do with an edge whose end is not among the vertices.
@@ -31,7 +32,18 @@ pub struct Graph {
     pub(crate) vertices: Option<DataFrame>,
     pub(crate) missing: MissingVertices,
     pub(crate) has_text_ids: bool,
-    pub(crate) forms: Arc<Forms>,
+    /// The edges between the vertices' indices, if those are known beforehand.
+    pub(crate) numbered: Option<DataFrame>,
+    /// The vertex table, if it has changed since the structure was built.
+    pub(crate) attributes: Option<Vertices>,
+    /// The forms without weights, and those with.
+    pub(crate) structure: Arc<Forms>,
+    pub(crate) weighted: Arc<Forms>,
+}
+
+/// A column of whole numbers.
+pub(crate) fn counts(values: impl IntoIterator<Item = u64>) -> ArrayRef {
+    Arc::new(Int64Array::from(Vec::from_iter(values.into_iter().map(u64::cast_signed))))
 }
 
 /// Whether a column of ids is text.
@@ -51,7 +63,16 @@ impl Graph {
     /// From edges with `src` and `dst` columns. The vertices are the ids that occur.
     pub fn from_edges(edges: DataFrame) -> Result<Self> {
         let has_text_ids = is_text_id(&edges.schema(), "edges", "src")? | is_text_id(&edges.schema(), "edges", "dst")?;
-        Ok(Self { edges, vertices: None, missing: MissingVertices::Error, has_text_ids, forms: Arc::default() })
+        Ok(Self {
+            edges,
+            vertices: None,
+            missing: MissingVertices::Error,
+            has_text_ids,
+            numbered: None,
+            attributes: None,
+            structure: Arc::default(),
+            weighted: Arc::default(),
+        })
     }
 
     /// From vertices with a unique `id` column, and edges between them.
@@ -64,12 +85,37 @@ impl Graph {
     /// What to do with an edge whose end is not among the vertices. The default is to fail.
     #[must_use]
     pub fn missing_vertices(self, missing: MissingVertices) -> Self {
-        Self { missing, forms: Arc::default(), ..self }
+        Self { missing, attributes: None, structure: Arc::default(), weighted: Arc::default(), ..self }
     }
 
     /// The number of vertices.
     pub fn num_vertices(&self) -> Result<usize> {
         Ok(self.indexed()?.vertices.count())
+    }
+
+    /// The number of edges.
+    pub fn num_edges(&self) -> Result<usize> {
+        Ok(self.indexed()?.edge_count as usize)
+    }
+
+    pub(crate) fn id_type(&self) -> DataType {
+        if self.has_text_ids { DataType::Utf8 } else { DataType::Int64 }
+    }
+
+    /// The vertices that were given, without reading an edge.
+    pub(crate) fn vertex_table(&self) -> Result<Vertices> {
+        let none = arrow::array::new_empty_array(&self.id_type());
+        if self.has_text_ids { Vertices::new::<String>(self, &none) } else { Vertices::new::<i64>(self, &none) }
+    }
+
+    /// The vertices with more columns.
+    pub(crate) fn result<S: AsRef<str>>(
+        &self,
+        of_form: &Vertices,
+        results: impl IntoIterator<Item = (S, ArrayRef)>,
+    ) -> Result<DataFrame> {
+        let rows = self.table(of_form).with_results(results)?;
+        self.session().from_batches(rows.schema(), [rows])
     }
 
     pub(crate) fn session(&self) -> &Session {
@@ -78,7 +124,10 @@ impl Graph {
 
     /// Fails, before any work, if a vertex column has the name of a result.
     pub(crate) fn check_outputs<S: AsRef<str>>(&self, names: impl IntoIterator<Item = S>) -> Result<()> {
-        let columns = self.vertices.as_ref().map_or_else(|| Arc::new(Schema::empty()), DataFrame::schema);
+        let columns = self
+            .vertices
+            .as_ref()
+            .map_or_else(|| Arc::new(Schema::new(vec![Field::new("id", self.id_type(), true)])), DataFrame::schema);
         schema::append(&columns, names.into_iter().map(|name| Field::new(name.as_ref(), DataType::Null, true)))
             .map(drop)
     }

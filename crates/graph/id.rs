@@ -1,8 +1,7 @@
 //! Vertex ids, which are all integers or all text.
 
-use std::borrow::Borrow;
 use std::fmt;
-use std::hash::Hash;
+
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Int64Array, StringArray};
@@ -12,7 +11,7 @@ use tindra_core::pass::Portable;
 use tindra_model::{Error, Result};
 
 /// Names a vertex: an integer or text. `7` and `"7"` name the same one.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct VertexId(pub(crate) String);
 
 macro_rules! vertex_ids {
@@ -33,10 +32,20 @@ impl fmt::Display for VertexId {
     }
 }
 
+/// Fails unless a parameter names some vertices, each once.
+pub(crate) fn distinct(ids: &[VertexId], parameter: &str) -> Result<()> {
+    let mut seen = std::collections::HashSet::new();
+    match ids.iter().find(|id| !seen.insert(*id)) {
+        Some(twice) => Err(Error::parameter(format!("{parameter} has {:?} twice; keep one", twice.0))),
+        None if ids.is_empty() => Err(Error::parameter(format!("{parameter} must name at least one vertex"))),
+        None => Ok(()),
+    }
+}
+
 /// The type of all ids of a graph.
-pub(crate) trait Id: Portable + Hash + Ord + Clone + Borrow<Self::Key> {
+pub(crate) trait Id: Portable {
     /// The borrowed form.
-    type Key: ?Sized + Hash + Ord + fmt::Debug + ToOwned<Owned = Self> + Sync + 'static;
+    type Key: ?Sized + Ord + fmt::Debug + Sync + 'static;
     const TYPE: DataType;
 
     /// The id in a column of type `TYPE`.
@@ -46,6 +55,12 @@ pub(crate) trait Id: Portable + Hash + Ord + Clone + Borrow<Self::Key> {
     fn keys(ids: &dyn Array) -> impl Iterator<Item = &Self::Key>;
 
     fn to_array<'a>(keys: impl Iterator<Item = &'a Self::Key>) -> ArrayRef;
+
+    /// The same ids as bytes.
+    fn bytes(ids: &dyn Array) -> impl Iterator<Item = &[u8]>;
+
+    /// The ids that have these bytes.
+    fn from_bytes<'a>(keys: impl Iterator<Item = &'a [u8]>) -> ArrayRef;
 
     /// A column of the user's as type `TYPE`.
     fn convert(column: &dyn Array, name: &str) -> Result<ArrayRef> {
@@ -69,6 +84,14 @@ impl Id for i64 {
     fn to_array<'a>(keys: impl Iterator<Item = &'a i64>) -> ArrayRef {
         Arc::new(Int64Array::from_iter_values(keys.copied()))
     }
+
+    fn bytes(ids: &dyn Array) -> impl Iterator<Item = &[u8]> {
+        ids.as_primitive::<Int64Type>().values().inner().chunks_exact(8)
+    }
+
+    fn from_bytes<'a>(keys: impl Iterator<Item = &'a [u8]>) -> ArrayRef {
+        Arc::new(Int64Array::from_iter_values(keys.filter_map(|key| Some(Self::from_ne_bytes(*key.first_chunk()?)))))
+    }
 }
 
 impl Id for String {
@@ -86,5 +109,14 @@ impl Id for String {
 
     fn to_array<'a>(keys: impl Iterator<Item = &'a str>) -> ArrayRef {
         Arc::new(StringArray::from_iter_values(keys))
+    }
+
+    fn bytes(ids: &dyn Array) -> impl Iterator<Item = &[u8]> {
+        let (offsets, text) = (ids.as_string::<i32>().value_offsets(), ids.as_string::<i32>().value_data());
+        offsets.windows(2).map(move |ends| &text[ends[0] as usize..ends[1] as usize])
+    }
+
+    fn from_bytes<'a>(keys: impl Iterator<Item = &'a [u8]>) -> ArrayRef {
+        Arc::new(StringArray::from_iter_values(keys.map(Self::from_utf8_lossy).collect::<Vec<_>>()))
     }
 }

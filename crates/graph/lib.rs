@@ -4,9 +4,22 @@
 
 mod algorithms;
 mod build;
+mod generate;
 mod graph;
 mod id;
+mod motif;
+mod operators;
+mod partition;
+#[cfg(feature = "petgraph")]
+mod petgraph;
+mod pregel;
+mod saved;
 
-pub use algorithms::{Bfs, PageRank, PathDirection, ShortestPaths, Sssp};
+pub use algorithms::{
+    Betweenness, Bfs, ClusteringCoefficient, EdgeDirection, Louvain, PageRank, PathDirection, ShortestPaths, Sources,
+    Sssp,
+};
 pub use graph::{Graph, MissingVertices};
 pub use id::VertexId;
+pub use partition::PartitionStrategy;
+pub use pregel::{Aggregate, Aggregates, EdgeValue, Messages, Pregel, Program, Triplet};

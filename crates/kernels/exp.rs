@@ -59,6 +59,38 @@ pub(crate) fn softplus(x: f64) -> (f64, f64, f64) {
     (line + ln_1p(small), slope, small * larger_share * larger_share)
 }
 
+/// Fills `outputs` with a function of `inputs`, row by row. Going through small arrays of its own shows the compiler
+/// that nothing overlaps, without which it does not vectorise a long function.
+#[inline(always)]
+pub(crate) fn map_rows<const I: usize, const O: usize>(
+    inputs: [&[f64]; I],
+    mut outputs: [&mut [f64]; O],
+    function: impl Fn([f64; I]) -> [f64; O],
+) {
+    const STEP: usize = 64;
+    vectorised(
+        #[inline(always)]
+        move || {
+            let (mut given, mut made) = ([[0.0; STEP]; I], [[0.0; STEP]; O]);
+            for start in (0..inputs[0].len()).step_by(STEP) {
+                let count = STEP.min(inputs[0].len() - start);
+                given
+                    .iter_mut()
+                    .zip(inputs)
+                    .for_each(|(given, input)| given[..count].copy_from_slice(&input[start..start + count]));
+                for row in 0..STEP {
+                    let results = function(std::array::from_fn(|nth| given[nth][row]));
+                    (0..O).for_each(|nth| made[nth][row] = results[nth]);
+                }
+                outputs
+                    .iter_mut()
+                    .zip(&made)
+                    .for_each(|(output, made)| output[start..start + count].copy_from_slice(&made[..count]));
+            }
+        },
+    );
+}
+
 /// Turns scores, held one class after another, into each row's shares. Returns the logarithm of each row's total.
 pub(crate) fn softmax(scores: &mut [f64], rows: usize) -> Vec<f64> {
     let (mut largest, mut totals) = (vec![f64::NEG_INFINITY; rows], vec![0.0; rows]);

@@ -4,9 +4,10 @@
 //! A row of factors is padded to whole SIMD strips, so that the normal equations are summed in registers and then
 //! factored a strip at a time.
 
+use pulp::{Simd, WithSimd};
 use serde::{Deserialize, Serialize};
 
-use crate::cpu::vectorised;
+use crate::cpu::prefetch;
 
 const LANES: usize = 16;
 /// Rows of a product that stay in registers.
@@ -20,8 +21,29 @@ const MAX_SWEEPS: usize = 200;
 type Strip = [f32; LANES];
 
 #[inline(always)]
-fn add_scaled(sum: &mut Strip, factor: f32, addend: &Strip) {
-    (0..LANES).for_each(|lane| sum[lane] += factor * addend[lane]);
+fn add_scaled<S: Simd>(simd: S, sum: &mut Strip, factor: f32, addend: &Strip) {
+    for (sum, &addend) in S::as_mut_simd_f32s(sum).0.iter_mut().zip(S::as_simd_f32s(addend).0) {
+        *sum = simd.mul_add_f32s(simd.splat_f32s(factor), addend, *sum);
+    }
+}
+
+/// Evaluates `$work` with the best instructions as `$simd`. They are spelt out because the compiler, left alone,
+/// vectorises these loops across strips, at ten times the cost. It names what the work uses, with the types.
+macro_rules! with_simd {
+($simd:ident, ($($name:ident: $type:ty),*) => $work:expr) => {{
+struct Job<'a>($($type),*);
+
+impl WithSimd for Job<'_> {
+type Output = ();
+
+#[inline(always)]
+fn with_simd<S: Simd>(self, $simd: S) {
+let Self($($name),*) = self;
+$work
+}
+}
+pulp::Arch::new().dispatch(Job($($name),*))
+}};
 }
 
 #[inline(always)]
@@ -42,7 +64,7 @@ pub struct Factors {
 }
 
 /// The ratings of some users, or of some items.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Ratings {
     /// Where the ratings of each start, and then where the last end.
     pub offsets: Vec<usize>,
@@ -104,10 +126,8 @@ impl Factors {
         let (mut equations, mut total) = (Equations::new(self), vec![0.0f64; self.pitch().pow(2) * LANES * LANES]);
         let all: Vec<(u32, f32)> = (0..self.count() as u32).map(|index| (index, 0.0)).collect();
         for entries in all.chunks(16 * GATHERED) {
-            vectorised(
-                #[inline(always)]
-                || equations.sum(self, &[], entries, |_| (1.0, 0.0)),
-            );
+            let (factors, sums) = (self, &mut equations);
+            with_simd!(simd, (factors: &'a Factors, sums: &'a mut Equations, entries: &'a [(u32, f32)]) => sums.sum(simd, factors, &[], entries, |_| (1.0, 0.0)));
             total.iter_mut().zip(equations.matrix.as_flattened()).for_each(|(total, &part)| *total += f64::from(part));
         }
         total.into_iter().map(|sum| sum as f32).collect()
@@ -116,27 +136,18 @@ impl Factors {
     /// With these factors fixed, the best for each owner of `ratings`, one after another. `gram` is empty for
     /// explicit ratings.
     pub fn solve(&self, gram: &[f32], ratings: &Ratings, objective: Objective) -> Vec<f32> {
-        let (mut equations, mut solved) = (Equations::new(self), vec![]);
-        vectorised(
-            #[inline(always)]
-            || {
-                for entries in ratings.offsets.windows(2).map(|ends| &ratings.entries[ends[0]..ends[1]]) {
-                    equations.sum(self, gram, entries, |rating| match objective.confidence {
-                        None => (1.0, rating),
-                        Some(unit) => (unit * rating.abs(), if rating > 0.0 { 1.0 + unit * rating } else { 0.0 }),
-                    });
-                    let counted = entries.iter().filter(|(_, rating)| objective.confidence.is_none() || *rating > 0.0);
-                    equations.add_to_diagonal(objective.penalty * counted.count() as f32);
-                    if objective.nonnegative {
-                        equations.descend()
-                    } else {
-                        equations.eliminate()
-                    }
-                    solved.extend_from_slice(&equations.solution.as_flattened()[..self.rank]);
-                }
-            },
-        );
-        solved
+        let (fixed, mut all) = (self, vec![]);
+        let solved = &mut all;
+        with_simd!(simd, (fixed: &'a Factors, gram: &'a [f32], ratings: &'a Ratings, objective: Objective, solved: &'a mut Vec<f32>) => {
+        let mut equations = Equations::new(fixed);
+        for ends in ratings.offsets.windows(2) {
+            for &(other, _) in ratings.entries[ends[1]..].iter().take(GATHERED / 2) {
+                (0..fixed.pitch()).for_each(|strip| prefetch(&fixed.strips, other as usize * fixed.pitch() + strip));
+            }
+            solved.extend_from_slice(equations.solve(simd, fixed, gram, &ratings.entries[ends[0]..ends[1]], objective));
+        }
+        });
+        all
     }
 
     /// The same vectors with 16 side by side, as [`Self::best`] reads them.
@@ -151,42 +162,12 @@ impl Factors {
 
     /// For each of the `chosen` vectors, the `count` of `others` with the largest products, the largest first.
     pub fn best(&self, chosen: &[usize], others: &Across, count: usize) -> Vec<Vec<(u32, f32)>> {
-        let (count, mut all) = (count.min(others.count), vec![]);
-        let trim = |found: &mut Vec<(u32, f32)>| {
-            found.sort_by(|a, b| b.1.total_cmp(&a.1));
-            found.truncate(count);
-        };
-        for chosen in chosen.chunks(TILE) {
-            let own: Vec<[f32; TILE]> =
-                (0..self.rank).map(|k| std::array::from_fn(|nth| self.row(chosen[nth % chosen.len()])[k])).collect();
-            let (mut found, mut bars) = (vec![vec![]; chosen.len()], [f32::NEG_INFINITY; TILE]);
-            vectorised(
-                #[inline(always)]
-                || {
-                    for (block, strips) in others.strips.chunks_exact(self.rank).enumerate() {
-                        let mut products = [[0.0; LANES]; TILE];
-                        for (strip, own) in strips.iter().zip(&own) {
-                            (0..TILE).for_each(|nth| add_scaled(&mut products[nth], own[nth], strip));
-                        }
-                        for ((products, bar), found) in products.into_iter().zip(&mut bars).zip(&mut found) {
-                            if products.iter().fold(false, |any, product| any | (product > bar)) {
-                                let indexed = (block * LANES..others.count).zip(products);
-                                found.extend(
-                                    indexed
-                                        .filter(|(_, product)| product > bar)
-                                        .map(|(index, product)| (index as u32, product)),
-                                );
-                                if found.len() >= 2 * count {
-                                    trim(found);
-                                    *bar = found.last().map_or(f32::INFINITY, |last| last.1);
-                                }
-                            }
-                        }
-                    }
-                },
+        let (count, mut all) = (count.min(others.count), vec![vec![]; chosen.len()]);
+        for (chosen, found) in chosen.chunks(TILE).zip(all.chunks_mut(TILE)) {
+            let own: &[_] = &Vec::from_iter(
+                (0..self.rank).map(|k| std::array::from_fn(|nth| self.row(chosen[nth % chosen.len()])[k])),
             );
-            found.iter_mut().for_each(trim);
-            all.extend(found);
+            with_simd!(simd, (others: &'a Across, own: &'a [[f32; TILE]], count: usize, found: &'a mut [Vec<(u32, f32)>]) => others.search(simd, own, count, found));
         }
         all
     }
@@ -197,6 +178,39 @@ impl Factors {
 pub struct Across {
     count: usize,
     strips: Vec<Strip>,
+}
+
+impl Across {
+    /// Finds the best for a tile of vectors, whose factors are side by side.
+    #[inline(always)]
+    fn search(&self, simd: impl Simd, own: &[[f32; TILE]], count: usize, found: &mut [Vec<(u32, f32)>]) {
+        let trim = |found: &mut Vec<(u32, f32)>| {
+            found.sort_by(|a, b| b.1.total_cmp(&a.1));
+            found.truncate(count);
+        };
+        let mut bars = [f32::NEG_INFINITY; TILE];
+        for (block, strips) in self.strips.chunks_exact(own.len()).enumerate() {
+            let mut products = [[0.0; LANES]; TILE];
+            for (strip, own) in strips.iter().zip(own) {
+                for nth in 0..TILE {
+                    add_scaled(simd, &mut products[nth], own[nth], strip);
+                }
+            }
+            for ((products, bar), found) in products.into_iter().zip(&mut bars).zip(&mut *found) {
+                if products.iter().fold(false, |any, product| any | (product > bar)) {
+                    let indexed = (block * LANES..self.count).zip(products);
+                    found.extend(
+                        indexed.filter(|(_, product)| product > bar).map(|(index, product)| (index as u32, product)),
+                    );
+                    if found.len() >= 2 * count {
+                        trim(found);
+                        *bar = found.last().map_or(f32::INFINITY, |last| last.1);
+                    }
+                }
+            }
+        }
+        found.iter_mut().for_each(trim);
+    }
 }
 
 /// The normal equations of one user or item.
@@ -229,9 +243,39 @@ impl Equations {
         }
     }
 
+    #[inline(always)]
+    fn solve(
+        &mut self,
+        simd: impl Simd,
+        fixed: &Factors,
+        gram: &[f32],
+        entries: &[(u32, f32)],
+        objective: Objective,
+    ) -> &[f32] {
+        self.sum(simd, fixed, gram, entries, |rating| match objective.confidence {
+            None => (1.0, rating),
+            Some(unit) => (unit * rating.abs(), if rating > 0.0 { 1.0 + unit * rating } else { 0.0 }),
+        });
+        let counted = entries.iter().filter(|(_, rating)| objective.confidence.is_none() || *rating > 0.0);
+        self.add_to_diagonal(objective.penalty * counted.count() as f32);
+        if objective.nonnegative {
+            self.descend(simd)
+        } else {
+            self.eliminate(simd)
+        }
+        &self.solution.as_flattened()[..self.rank]
+    }
+
     /// `weigh` gives a rating's weight in the matrix and in the target.
     #[inline(always)]
-    fn sum(&mut self, factors: &Factors, start: &[f32], entries: &[(u32, f32)], weigh: impl Fn(f32) -> (f32, f32)) {
+    fn sum(
+        &mut self,
+        simd: impl Simd,
+        factors: &Factors,
+        start: &[f32],
+        entries: &[(u32, f32)],
+        weigh: impl Fn(f32) -> (f32, f32),
+    ) {
         let pitch = self.pitch;
         if start.is_empty() {
             self.matrix.fill([0.0; LANES])
@@ -245,8 +289,10 @@ impl Equations {
                 for (strip, (values, target)) in factors.padded(other as usize).iter().zip(&mut self.target).enumerate()
                 {
                     self.gathered[strip * GATHERED + nth] = *values;
-                    self.weighted[strip * GATHERED + nth] = values.map(|value| value * weight);
-                    add_scaled(target, pull, values);
+                    let mut weighted = [0.0; LANES];
+                    add_scaled(simd, &mut weighted, weight, values);
+                    self.weighted[strip * GATHERED + nth] = weighted;
+                    add_scaled(simd, target, pull, values);
                 }
             }
             for row in (0..self.rank).step_by(TILE) {
@@ -255,7 +301,9 @@ impl Equations {
                     let mut sums: [Strip; TILE] = std::array::from_fn(|nth| self.matrix[(row + nth) * pitch + strip]);
                     for (left, right) in lefts.iter().zip(&self.gathered[strip * GATHERED..]) {
                         let left = &left.as_chunks::<TILE>().0[row / TILE % (LANES / TILE)];
-                        (0..TILE).for_each(|nth| add_scaled(&mut sums[nth], left[nth], right));
+                        for nth in 0..TILE {
+                            add_scaled(simd, &mut sums[nth], left[nth], right);
+                        }
                     }
                     (0..TILE).for_each(|nth| self.matrix[(row + nth) * pitch + strip] = sums[nth]);
                 }
@@ -274,44 +322,74 @@ impl Equations {
 
     /// Gaussian elimination on the upper triangle, which for this matrix needs no pivoting.
     #[inline(always)]
-    fn eliminate(&mut self) {
-        let (pitch, target) = (self.pitch, self.target.as_flattened_mut());
-        for i in 0..self.rank {
-            let (above, rest) = self.matrix.split_at_mut(i * pitch);
-            let (first, multiples) = (i / LANES, &mut self.gathered.as_flattened_mut()[..i]);
-            for ((multiple, row), inverse) in multiples.iter_mut().zip(above.chunks_exact(pitch)).zip(&self.diagonal) {
-                *multiple = -row[first][i % LANES] * inverse;
+    fn eliminate(&mut self, simd: impl Simd) {
+        let pitch = self.pitch;
+        for top in (0..self.rank).step_by(TILE) {
+            let (above, rest) = self.matrix.split_at_mut(top * pitch);
+            let (first, half) = (top / LANES, top / TILE % (LANES / TILE));
+            // The rows above act on a whole tile of rows at once, which stays in registers.
+            for ((multiples, row), inverse) in
+                self.gathered.iter_mut().zip(above.chunks_exact(pitch)).zip(&self.diagonal)
+            {
+                *multiples = [0.0; LANES];
+                add_scaled(simd, multiples, -inverse, &row[first]);
             }
             for strip in first..pitch {
-                // Four sums keep the additions from waiting for each other.
-                let (mut sums, (fours, ones)) =
-                    ([rest[strip], [0.0; LANES], [0.0; LANES], [0.0; LANES]], multiples.as_chunks::<4>());
-                for (four, rows) in fours.iter().zip(above.chunks_exact(4 * pitch)) {
-                    (0..4).for_each(|nth| add_scaled(&mut sums[nth], four[nth], &rows[nth * pitch + strip]));
+                let mut sums: [Strip; TILE] = std::array::from_fn(|nth| rest[nth * pitch + strip]);
+                for (multiples, row) in self.gathered.iter().zip(above.chunks_exact(pitch)) {
+                    let multiples = &multiples.as_chunks::<TILE>().0[half];
+                    for nth in 0..TILE {
+                        add_scaled(simd, &mut sums[nth], multiples[nth], &row[strip]);
+                    }
                 }
-                for (&multiple, j) in ones.iter().zip(4 * fours.len()..) {
-                    add_scaled(&mut sums[0], multiple, &above[j * pitch + strip]);
-                }
-                rest[strip] =
-                    std::array::from_fn(|lane| (sums[0][lane] + sums[1][lane]) + (sums[2][lane] + sums[3][lane]));
+                (0..TILE).for_each(|nth| rest[nth * pitch + strip] = sums[nth]);
             }
-            // From here on `diagonal` holds the inverse of this row's pivot.
-            let pivot = rest[first][i % LANES];
-            self.diagonal[i] = if pivot > PIVOT_TOLERANCE * self.diagonal[i] { 1.0 / pivot } else { 0.0 };
-            let (done, later) = target.split_at_mut(i + 1);
-            let share = done[i] * self.diagonal[i];
-            later.iter_mut().zip(&rest.as_flattened()[i + 1..]).for_each(|(target, entry)| *target -= share * entry);
+            let end = self.rank.min(top + TILE);
+            for i in top..end {
+                let (row, below) = rest[(i - top) * pitch..(end - top) * pitch].split_at_mut(pitch);
+                // From here on `diagonal` holds the inverse of this row's pivot.
+                let pivot = row[first][i % LANES];
+                let inverse = if pivot > PIVOT_TOLERANCE * self.diagonal[i] { 1.0 / pivot } else { 0.0 };
+                for (j, later) in (i + 1..).zip(below.chunks_exact_mut(pitch)) {
+                    let multiple = -row[first][j % LANES] * inverse;
+                    for (later, row) in later[first..].iter_mut().zip(&row[first..]) {
+                        add_scaled(simd, later, multiple, row);
+                    }
+                }
+                // What this does to the target's entries up to `i` is never read: they are kept in the solution.
+                let share = self.target[first][i % LANES] * inverse;
+                (self.diagonal[i], self.solution[first][i % LANES]) = (inverse, share);
+                for (target, row) in self.target[first..].iter_mut().zip(&row[first..]) {
+                    add_scaled(simd, target, -share, row);
+                }
+            }
         }
-        self.solution.fill([0.0; LANES]);
-        for i in (0..self.rank).rev() {
-            let known = dot(&self.matrix[i * pitch + i / LANES..(i + 1) * pitch], &self.solution[i / LANES..]);
-            self.solution[i / LANES][i % LANES] = (target[i] - known) * self.diagonal[i];
+        self.substitute();
+    }
+
+    /// Back substitution, a tile of rows at a time, so that only the short products within a tile wait for each other.
+    #[inline(always)]
+    fn substitute(&mut self) {
+        let pitch = self.pitch;
+        self.target.fill([0.0; LANES]);
+        for top in (0..self.rank).step_by(TILE).rev() {
+            let (first, count, mut values) = (top / LANES, TILE.min(self.rank - top), [0.0; TILE]);
+            for (i, value) in (top..top + count).zip(&mut values) {
+                *value = dot(&self.matrix[i * pitch + first..(i + 1) * pitch], &self.target[first..]);
+            }
+            for nth in (0..count).rev() {
+                let (i, row) = (top + nth, &self.matrix[(top + nth) * pitch + first][top % LANES..]);
+                let known = (nth + 1..count).rev().fold(values[nth], |sum, later| sum + row[later] * values[later]);
+                values[nth] = self.solution[first][i % LANES] - known * self.diagonal[i];
+            }
+            self.target[first][top % LANES..][..TILE].copy_from_slice(&values);
         }
+        std::mem::swap(&mut self.target, &mut self.solution);
     }
 
     /// Coordinate descent, keeping each factor at 0 or more.
     #[inline(always)]
-    fn descend(&mut self) {
+    fn descend(&mut self, simd: impl Simd) {
         let width = self.pitch * LANES;
         let matrix = self.matrix.as_flattened_mut();
         (0..self.rank).for_each(|i| (0..i).for_each(|j| matrix[i * width + j] = matrix[j * width + i]));
@@ -329,7 +407,9 @@ impl Equations {
                 let step = (self.target[j / LANES][j % LANES] / self.diagonal[j]).max(-*factor);
                 *factor += step;
                 (largest, largest_move) = (largest.max(*factor), largest_move.max(step.abs()));
-                self.target.iter_mut().zip(row).for_each(|(residual, row)| add_scaled(residual, -step, row));
+                for (residual, row) in self.target.iter_mut().zip(row) {
+                    add_scaled(simd, residual, -step, row);
+                }
             }
             if largest_move <= 1e-4 * largest {
                 break;

@@ -26,6 +26,10 @@ pub enum Purpose {
     Factors,
     /// The candidates of a random search.
     Candidates,
+    /// The sources of sampled searches.
+    Sources,
+    /// The edges of a generated graph.
+    Edges,
 }
 
 /// An endless sequence of draws, any of which can be read directly.

@@ -129,13 +129,13 @@ impl Layout for Arrange {
 impl Shuffle for Arrange {
     type Input = Vec<Triple<u32>>;
     /// The owner's place in its block, the other party and the rating.
-    type Piece = Vec<(u32, u32, f32)>;
+    type Item = (u32, u32, f32);
 
     fn blocks(&self) -> usize {
         self.blocks
     }
 
-    fn split(&self, triples: &Self::Input) -> Vec<Self::Piece> {
+    fn split(&self, triples: &Self::Input) -> Vec<Vec<Self::Item>> {
         let (mut pieces, blocks) = (vec![vec![]; self.blocks], self.blocks as u32);
         for (pair, rating) in triples {
             pieces[(pair[self.side] % blocks) as usize].push((pair[self.side] / blocks, pair[1 - self.side], *rating));
@@ -143,7 +143,7 @@ impl Shuffle for Arrange {
         pieces
     }
 
-    fn join(&self, index: usize, pieces: Vec<Self::Piece>) -> Ratings {
+    fn join(&self, index: usize, pieces: Vec<Vec<Self::Item>>) -> Ratings {
         let mut offsets = vec![0; (index..self.owners).step_by(self.blocks).len() + 1];
         pieces.iter().flatten().for_each(|&(owner, ..)| offsets[owner as usize + 1] += 1);
         (1..offsets.len()).for_each(|owner| offsets[owner] += offsets[owner - 1]);

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
 use parking_lot::RwLock;
-use tindra_model::feature::QuantileDiscretizer;
+use tindra_model::feature::{GraphFeaturesModel, QuantileDiscretizer};
 use tindra_model::format::SavedStage;
 use tindra_model::param::{ParamMap, configure};
 use tindra_model::{Error, ErrorKind, Load, Result, names};
@@ -29,6 +29,7 @@ static REGISTRY: LazyLock<RwLock<Registry>> = LazyLock::new(|| {
     tindra_model::with_stages!(register);
     all.transformer::<SQLTransformer>();
     all.estimator::<QuantileDiscretizer>();
+    all.model::<GraphFeaturesModel>();
     all.estimator::<TrainValidationSplit>();
     all.estimator::<Pipeline>();
     all.estimator::<CrossValidator>();

@@ -15,6 +15,22 @@ pub fn create_file(path: &Path, write: impl FnOnce(&mut File) -> Result<()>) -> 
     write_draft(path, false, write)
 }
 
+/// Makes a new folder, which appears only once `fill` has filled a hidden one beside it.
+pub fn create_folder(path: &Path, fill: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+    let failed = |cause: std::io::Error| Error::file(path, cause);
+    if path.exists() {
+        return Err(Error::file(path, "this exists already; remove it or choose another path"));
+    }
+    let target = std::path::absolute(path).map_err(failed)?;
+    let parent = target.parent().unwrap_or(&target);
+    let hidden = fs::create_dir_all(parent)
+        .and_then(|()| tempfile::Builder::new().prefix(".tindra-").tempdir_in(parent))
+        .map_err(failed)?;
+    let draft = hidden.path().join("new");
+    fs::create_dir(&draft).map_err(failed).and_then(|()| fill(&draft))?;
+    fs::rename(draft, &target).map_err(failed)
+}
+
 fn write_draft(path: &Path, replace: bool, write: impl FnOnce(&mut File) -> Result<()>) -> Result<()> {
     let failed = |cause: std::io::Error| Error::file(path, cause);
     let existing = fs::metadata(path).ok();

@@ -21,6 +21,9 @@
 //!
 //! The modules follow Spark's packages, and the [`prelude`] has what most programs use.
 
+mod graph_features;
+
+pub use graph_features::GraphFeatures;
 pub use tindra_core::{
     Broadcast, Cell, DataFrame, DataFrameReader, DataFrameWriter, Dataset, Format, GroupedData, JoinType, Phase,
     Progress, ProgressEvent, ReadOptions, Row, SaveMode, Session, SessionBuilder, StorageLevel, Timings, column, expr,
@@ -46,7 +49,10 @@ pub mod prelude {
     pub use crate::expr::{
         Expr, Window, avg, col, count, count_distinct, count_rows, expr, lit, max, min, stddev, sum, udf, when,
     };
-    pub use crate::graph::{Bfs, Graph, MissingVertices, PageRank, PathDirection, ShortestPaths, Sssp};
+    pub use crate::graph::{
+        Aggregates, Betweenness, Bfs, ClusteringCoefficient, EdgeDirection, Graph, Louvain, Messages, MissingVertices,
+        PageRank, PartitionStrategy, PathDirection, Pregel, Program, ShortestPaths, Sources, Sssp, Triplet,
+    };
     pub use crate::ml::classification::{
         ClassImpurity, DecisionTreeClassificationModel, DecisionTreeClassifier, GBTClassificationModel, GBTClassifier,
         LinearSVC, LinearSVCModel, LogisticFamily, LogisticRegression, LogisticRegressionModel, NaiveBayes,
@@ -61,12 +67,13 @@ pub mod prelude {
         MulticlassMetric, RegressionEvaluator, RegressionMetric, SilhouetteDistance,
     };
     pub use crate::ml::feature::{
-        Binarizer, Bucketizer, CountVectorizer, CountVectorizerModel, HandleInvalid, HashingTF, IDF, IDFModel,
-        ImputeStrategy, Imputer, ImputerModel, IndexToString, MaxAbsScaler, MaxAbsScalerModel, MinMaxScaler,
-        MinMaxScalerModel, NGram, Normalizer, OneHotEncoder, OneHotEncoderModel, PCA, PCAModel, PolynomialExpansion,
-        QuantileDiscretizer, RegexTokenizer, RobustScaler, RobustScalerModel, StandardScaler, StandardScalerModel,
-        StopWordsRemover, StringIndexer, StringIndexerModel, StringOrder, TargetEncoder, TargetEncoderModel,
-        TargetType, Tokenizer, VectorAssembler, VectorIndexer, VectorIndexerModel, VectorSlicer,
+        Binarizer, Bucketizer, CountVectorizer, CountVectorizerModel, GraphFeature, GraphFeaturesModel, HandleInvalid,
+        HashingTF, IDF, IDFModel, ImputeStrategy, Imputer, ImputerModel, IndexToString, MaxAbsScaler,
+        MaxAbsScalerModel, MinMaxScaler, MinMaxScalerModel, NGram, Normalizer, OneHotEncoder, OneHotEncoderModel, PCA,
+        PCAModel, PolynomialExpansion, QuantileDiscretizer, RegexTokenizer, RobustScaler, RobustScalerModel,
+        StandardScaler, StandardScalerModel, StopWordsRemover, StringIndexer, StringIndexerModel, StringOrder,
+        TargetEncoder, TargetEncoderModel, TargetType, Tokenizer, VectorAssembler, VectorIndexer, VectorIndexerModel,
+        VectorSlicer,
     };
     pub use crate::ml::param::Params;
     pub use crate::ml::recommendation::{ALS, ALSModel, ColdStart, Recommend};
@@ -81,7 +88,8 @@ pub mod prelude {
     };
     pub use crate::ml::{Estimator, Load, Pipeline, PipelineModel, SQLTransformer, Transformer};
     pub use crate::{
-        DataFrame, Dataset, Error, Format, JoinType, ReadOptions, Result, SaveMode, Session, StorageLevel, column,
+        DataFrame, Dataset, Error, Format, GraphFeatures, JoinType, ReadOptions, Result, SaveMode, Session,
+        StorageLevel, column,
     };
 }
 

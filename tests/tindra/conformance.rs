@@ -164,7 +164,7 @@ fn pipelines_give_sparks_answers() {
 
 #[test]
 fn graphs_give_sparks_answers() {
-    run_all("graph", 25, |session, case| {
+    run_all("graph", 38, |session, case| {
         let (params, edges) = (&case["params"], read(session, &case["edges"])?);
         let graph = match case.get("vertices") {
             Some(path) => Graph::new(read(session, path)?, edges)?,
@@ -183,6 +183,11 @@ fn graphs_give_sparks_answers() {
                 graph.pagerank(source.into_iter().fold(ranking, PageRank::source))?
             }
             "connectedComponents" => graph.connected_components()?,
+            "stronglyConnectedComponents" => graph.strongly_connected_components()?,
+            "triangleCount" => graph.triangle_count()?,
+            "degrees" if params["direction"] == "in" => graph.in_degrees()?.filter("in_degree > 0")?,
+            "degrees" if params["direction"] == "out" => graph.out_degrees()?.filter("out_degree > 0")?,
+            "degrees" => graph.degrees()?.filter("degree > 0")?,
             "shortestPaths" => graph.shortest_paths(ShortestPaths::new(landmarks.iter().map(Value::to_string)))?,
             "sssp" => graph.sssp(source.unwrap())?,
             other => panic!("unknown algorithm {other}"),

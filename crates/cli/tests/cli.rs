@@ -212,3 +212,31 @@ fn ratings_are_fitted_scored_and_turned_into_recommendations() {
     assert_eq!(shell.read("best.csv").lines().count(), 1 + 2 * 150);
     shell.fails("recommend penguin-mass.tindra", "ALS");
 }
+
+#[test]
+fn every_graph_algorithm_runs_on_a_triangle_with_a_tail() {
+    let shell = Shell::new();
+    shell.write("edges.txt", "a b 1\nb c 1\nc a 5\nc d 1\n");
+    for (command, line) in [
+        ("strongly-connected-components", "c,a"),
+        ("degrees --direction out", "c,2"),
+        ("triangle-count", "b,1"),
+        ("clustering-coefficient", "a,1.0"),
+        ("k-core", "d,1"),
+        ("label-propagation --max-iter 1", "d,c"),
+        ("louvain", "d,c"),
+        ("betweenness --undirected", "c,2.0"),
+        ("nearest --sources b,d --weight-col weight", "a,b,6.0,c"),
+        ("path --source d --target a --weight-col weight --undirected", "b,2.0"),
+        ("shortest-paths --landmarks a --weight-col weight", "b,6.0"),
+        ("pagerank --source d --source a --by-source --spread-sinks", "id,pagerank_d,pagerank_a"),
+        ("motif (x)-[e]->(y);!(y)-[]->() --where e.weight=1", "c,c,d,1,d"),
+    ] {
+        shell.run(&format!("graph {command} --edges edges.txt --out out.csv --mode overwrite"));
+        assert!(shell.read("out.csv").lines().any(|found| found == line), "{command}: {}", shell.read("out.csv"));
+    }
+    let params = r#"{"edges": "les_miserables.csv", "id_col": "src", "features": ["core"]}"#;
+    shell.write("spec.json", &format!(r#"{{"stages": [{{"type": "GraphFeatures", "params": {params}}}]}}"#));
+    shell.run("fit spec.json --data les_miserables.csv --out model");
+    assert!(shell.run("predict model --data les_miserables.csv").contains("core"));
+}

@@ -22,7 +22,7 @@ use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 pub(crate) use guard::guard;
 pub(crate) use once::Once;
 pub use progress::{Progress, ProgressEvent};
-use spill::{Extent, Spill};
+pub(crate) use spill::{Extent, Spill};
 pub use stopwatch::{Phase, Timings};
 pub(crate) use store::{Store, Stored, bytes_of};
 use tindra_model::{Error, Result};

@@ -36,6 +36,19 @@ fn quoted(text: &str) -> String {
     format!("'{}'", text.replace('\\', r"\\").replace('\'', r"\'"))
 }
 
+/// A struct with a field for each column, under its name.
+pub fn named_struct<E: Into<Expr>>(fields: impl IntoIterator<Item = E>) -> Expr {
+    let fields: Vec<Expr> = fields.into_iter().map(Into::into).collect();
+    let shown = format!("struct({})", fields.iter().map(Expr::to_string).collect::<Vec<_>>().join(", "));
+    Expr::new(shown, move |scope| {
+        let pair =
+            |field: &Expr| field.resolve_named(scope).map(|(name, value)| [datafusion::logical_expr::lit(name), value]);
+        Ok(datafusion::functions::core::expr_fn::named_struct(
+            fields.iter().map(pair).collect::<tindra_model::Result<Vec<_>>>()?.concat(),
+        ))
+    })
+}
+
 /// Calls any SQL function by name, such as `function("levenshtein", [col("a"), lit("b")])`.
 pub fn function(name: &str, arguments: impl IntoIterator<Item = Expr>) -> Expr {
     with_constants(name, arguments.into_iter().collect(), vec![])

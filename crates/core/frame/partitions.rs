@@ -75,7 +75,7 @@ impl DataFrame {
 
     /// The rows dealt evenly into this many partitions. Each must fit in memory when it is cached, fitted or written.
     pub fn repartition(&self, partitions: usize) -> Result<Self> {
-        self.dealt(Deal { count: partitions, keys: vec![] })
+        self.dealt(Deal { count: partitions, keys: vec![], is_given: false })
     }
 
     /// The rows in this many partitions, with those that agree in `columns` in the same one.
@@ -90,7 +90,14 @@ impl DataFrame {
         if keys.is_empty() {
             return Err(Error::parameter("repartition_by needs at least one column"));
         }
-        self.dealt(Deal { count: partitions, keys })
+        self.dealt(Deal { count: partitions, keys, is_given: false })
+    }
+
+    /// Puts each row in the partition that a column of whole numbers gives, modulo `partitions`. Null is 0.
+    pub fn repartition_to(&self, partitions: usize, column: &str) -> Result<Self> {
+        let fields = self.schema();
+        schema::find_numbers(&fields, column)?;
+        self.dealt(Deal { count: partitions, keys: vec![fields.index_of(column)?], is_given: true })
     }
 
     fn dealt(&self, deal: Deal) -> Result<Self> {

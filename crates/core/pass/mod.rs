@@ -12,6 +12,7 @@
 //! - [`Tasks`] are independent jobs that each see all blocks.
 
 mod backend;
+mod exchange;
 mod prepared;
 mod run;
 
@@ -116,20 +117,20 @@ pub trait Refine: Layout {
 }
 
 /// Makes each new block from a piece of every old one; see [`Prepared::shuffle`].
-pub trait Shuffle: Layout {
+pub trait Shuffle: Layout<Block: Portable> {
     /// The block that it reads.
     type Input;
-    /// What goes from one old block to one new one.
-    type Piece: Portable;
+    /// What a piece is a list of. It must hold nothing on the heap.
+    type Item: Portable;
 
     /// The number of new blocks.
     fn blocks(&self) -> usize;
 
     /// One piece for each new block.
-    fn split(&self, input: &Self::Input) -> Vec<Self::Piece>;
+    fn split(&self, input: &Self::Input) -> Vec<Vec<Self::Item>>;
 
     /// Makes a new block from its pieces, which are in the order of the old blocks.
-    fn join(&self, index: usize, pieces: Vec<Self::Piece>) -> Self::Block;
+    fn join(&self, index: usize, pieces: Vec<Vec<Self::Item>>) -> Self::Block;
 }
 
 /// Independent jobs that each need all the data; see [`Prepared::run_tasks`].

@@ -1,10 +1,10 @@
 //! Partitions in the form that kernels read, under the memory budget.
 
-use std::borrow::Borrow;
 use std::sync::Arc;
 
 use tindra_model::Result;
 
+use super::exchange::exchange;
 use super::{Partition, Prepare, Refine, Shuffle};
 use crate::engine::{Engine, Lease};
 use crate::plan::starts;
@@ -47,8 +47,8 @@ pub struct Prepared<B> {
     pub(super) engine: Arc<Engine>,
     pub(super) slots: Vec<Slot<B>>,
     pub(super) partitions: Arc<[Partition]>,
-    /// `None` after a shuffle, whose blocks therefore all stay in memory.
-    rebuild: Option<Rebuild<B>>,
+    /// `None` after a shuffle: blocks that are refined from its own all stay in memory.
+    pub(super) rebuild: Option<Rebuild<B>>,
 }
 
 impl DataFrame {
@@ -81,7 +81,7 @@ impl DataFrame {
     }
 }
 
-fn number(rows: &[usize]) -> Arc<[Partition]> {
+pub(super) fn number(rows: &[usize]) -> Arc<[Partition]> {
     let partition = |(index, (first_row, &rows))| Partition { index, first_row, rows };
     starts(rows).into_iter().zip(rows).enumerate().map(partition).collect()
 }
@@ -107,7 +107,15 @@ impl<B: Send + Sync + 'static> Prepared<B> {
         Ok(Prepared { engine, slots, partitions, rebuild })
     }
 
-    /// Makes new blocks, each from a piece of every block. They stay in memory whatever the budget.
+    /// Blocks that take no memory, since each is made from one of these whenever a pass needs it.
+    pub fn view<C: 'static>(self: &Arc<Self>, make: fn(&B) -> C) -> Prepared<C> {
+        let whole = self.clone();
+        let rebuild: Rebuild<C> = Arc::new(move |index| whole.slots[index].with(index, |block| Ok(make(block))));
+        let slots = self.slots.iter().map(|_| Slot::Dropped(rebuild.clone())).collect();
+        Prepared { engine: self.engine.clone(), slots, partitions: self.partitions.clone(), rebuild: Some(rebuild) }
+    }
+
+    /// Makes new blocks, each from a piece of every block. What does not fit the budget goes to disk.
     pub fn shuffle<S: Shuffle<Input = B>>(&self, layout: &S) -> Result<Prepared<S::Block>> {
         exchange(&self.engine, self.slots.iter(), layout)
     }
@@ -116,29 +124,4 @@ impl<B: Send + Sync + 'static> Prepared<B> {
     pub fn into_shuffled<S: Shuffle<Input = B>>(self, layout: &S) -> Result<Prepared<S::Block>> {
         exchange(&self.engine, self.slots.into_iter(), layout)
     }
-}
-
-fn exchange<S: Shuffle>(
-    engine: &Arc<Engine>,
-    slots: impl Iterator<Item: Borrow<Slot<S::Input>>> + Send,
-    layout: &S,
-) -> Result<Prepared<S::Block>> {
-    let backend = engine.backend;
-    let mut inboxes: Vec<Vec<S::Piece>> = (0..layout.blocks()).map(|_| vec![]).collect();
-    engine.for_each_ordered(
-        slots.enumerate(),
-        |(index, slot)| {
-            slot.borrow().with(index, |block| backend.with(layout, |layout| backend.carry(layout.split(block))))
-        },
-        |pieces| {
-            inboxes.iter_mut().zip(pieces).for_each(|(inbox, piece)| inbox.push(piece));
-            Ok(())
-        },
-    )?;
-    let slots = engine.map_ordered(inboxes.into_iter().enumerate(), |(index, pieces)| {
-        let block = backend.with(layout, |layout| Ok(layout.join(index, pieces)))?;
-        let bytes = S::bytes(&block);
-        Ok(Slot::new(engine, block, bytes, None))
-    })?;
-    Ok(Prepared { engine: engine.clone(), partitions: number(&vec![0; slots.len()]), slots, rebuild: None })
 }

@@ -9,6 +9,7 @@ use foldhash::fast::RandomState;
 use foldhash::quality::FixedState;
 use indexmap::IndexMap;
 use tindra_model::Result;
+use tindra_model::vector::numbers;
 
 use crate::BATCH_ROWS;
 
@@ -16,6 +17,8 @@ use crate::BATCH_ROWS;
 pub(crate) struct Deal {
     pub count: usize,
     pub keys: Vec<usize>,
+    /// Whether the one key is the partition itself.
+    pub is_given: bool,
 }
 
 /// Each row's values in the columns `keys`, as bytes that are equal when the values are.
@@ -46,6 +49,13 @@ impl Deal {
         if self.keys.is_empty() {
             let rows: usize = batches.iter().map(RecordBatch::num_rows).sum();
             return group_rows(batches, (index..index + rows).map(|turn| turn % self.count));
+        }
+        if self.is_given {
+            let given = batches.iter().map(|batch| numbers(batch.column(self.keys[0]))).collect::<Result<Vec<_>>>()?;
+            return group_rows(
+                batches,
+                given.iter().flatten().map(|&place| (place as i64).rem_euclid(self.count as i64) as usize),
+            );
         }
         let keys = batches.iter().map(|batch| key_bytes(batch, &self.keys)).collect::<Result<Vec<_>>>()?;
         let target = |key: &[u8]| (FixedState::default().hash_one(key) % self.count as u64) as usize;

@@ -10,6 +10,7 @@ mod optimiser;
 mod order;
 mod position;
 mod prune;
+mod range;
 mod scan;
 mod source;
 mod stream;
@@ -30,6 +31,7 @@ pub(crate) use deal::{Deal, group_rows, key_bytes};
 pub(crate) use function::call;
 pub(crate) use position::PositionedSource;
 pub(crate) use prune::{Bounds, Zones};
+pub(crate) use range::RangeSource;
 pub(crate) use scan::scan;
 pub(crate) use source::{
     Batches, Items, MemorySource, Reader, Source, chain, check_partitions, run_of, slices, starts,

@@ -1,14 +1,13 @@
-//! Connected components in one pass over the edge list, with no adjacency lists built.
+//! Components. The weak ones take one pass over the edge list, with no adjacency lists built.
 
-use arrow::array::UInt32Array;
-use arrow::compute::take;
 use serde::{Deserialize, Serialize};
 use tindra_core::DataFrame;
 use tindra_core::pass::{Partition, Pass, Reduce};
 use tindra_kernels::graph::{Components, EdgeList};
 use tindra_model::Result;
 
-use crate::Graph;
+use crate::build::Order;
+use crate::{Graph, PathDirection};
 
 const OUTPUT: &str = "component";
 
@@ -17,9 +16,15 @@ impl Graph {
     pub fn connected_components(&self) -> Result<DataFrame> {
         self.check_outputs([OUTPUT])?;
         let graph = self.indexed()?;
-        let smallest = graph.edges.run(&Connect { vertices: graph.vertices.count() })?.into_labels();
-        let labels = take(graph.vertices.ids(), &UInt32Array::from(smallest), None)?;
-        graph.vertices.with_results(self.session(), [(OUTPUT.into(), labels)])
+        let smallest = graph.edges().run(&Connect { vertices: graph.vertices.count() })?.into_labels();
+        self.result(&graph.vertices, [(OUTPUT, graph.vertices.ids_of(smallest)?)])
+    }
+
+    /// Adds `component`: the smallest id among the vertices that each vertex has paths both to and from.
+    pub fn strongly_connected_components(&self) -> Result<DataFrame> {
+        self.check_outputs([OUTPUT])?;
+        let (vertices, graph) = self.whole::<()>(None, PathDirection::From, Order::Any)?;
+        self.result(&vertices, [(OUTPUT, vertices.ids_of(graph.strong_components())?)])
     }
 }
 

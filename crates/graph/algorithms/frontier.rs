@@ -9,7 +9,7 @@ use crate::build::Traversable;
 const LIGHT_EDGES: usize = 2048;
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Frontier {
+pub(crate) struct Frontier {
     ranges: Ranges,
     by_block: Vec<Vec<u32>>,
     /// The blocks that have vertices.
@@ -20,7 +20,11 @@ pub(super) struct Frontier {
 
 impl Frontier {
     pub fn new<W: Weight>(graph: &Traversable<W>) -> Self {
-        let (ranges, mean_degree) = (graph.vertices.ranges(), graph.mean_degree as usize);
+        Self::of(graph.vertices.ranges(), graph.mean_degree as usize)
+    }
+
+    pub fn of(ranges: Ranges, mean_degree: usize) -> Self {
+        let mean_degree = mean_degree.max(1);
         Self { ranges, by_block: vec![vec![]; ranges.blocks()], blocks: vec![], mean_degree, size: 0 }
     }
 
@@ -47,6 +51,10 @@ impl Frontier {
 
     pub fn of_block(&self, block: usize) -> &[u32] {
         &self.by_block[block]
+    }
+
+    pub fn vertices(&self) -> impl Iterator<Item = u32> {
+        self.blocks.iter().flat_map(|&block| self.by_block[block].iter().copied())
     }
 
     pub fn size(&self) -> usize {

@@ -1,20 +1,14 @@
-//! PageRank by power iteration, one pass a round.
-//!
-//! What a vertex sends along each edge is a fixed-point integer, 62 bits for the whole graph's rank. The sums
-//! are then exact, so no order or partitioning of the edges changes a bit of the result.
+//! PageRank, as users ask for it.
 
-use std::sync::Arc;
-
-use arrow::array::Float64Array;
-use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 use tindra_core::DataFrame;
-use tindra_core::pass::{Partition, Pass, Reduce};
-use tindra_kernels::fixed::Scale;
-use tindra_kernels::graph::Tiles;
+use tindra_kernels::graph::Weight;
 use tindra_model::param::{Param, Rule};
+use tindra_model::vector::number_array;
 use tindra_model::{Error, Result};
 
+use super::ranking::{Walk, shares};
+use crate::build::Weights;
+use crate::id::distinct;
 use crate::{Graph, VertexId};
 
 const OUTPUT: &str = "pagerank";
@@ -29,12 +23,14 @@ pub struct PageRank {
     reset_probability: f64,
     max_iter: Option<usize>,
     tol: Option<f64>,
-    source: Option<VertexId>,
+    sources: Option<Vec<VertexId>>,
+    weights: Option<Weights>,
+    spreads_sinks: bool,
 }
 
 impl Default for PageRank {
     fn default() -> Self {
-        Self { reset_probability: 0.15, max_iter: None, tol: None, source: None }
+        Self { reset_probability: 0.15, max_iter: None, tol: None, sources: None, weights: None, spreads_sinks: false }
     }
 }
 
@@ -61,7 +57,23 @@ impl PageRank {
 
     /// Personalises the ranks: the surfer starts at this vertex and always jumps to it.
     pub fn source(self, source: impl Into<VertexId>) -> Self {
-        Self { source: Some(source.into()), ..self }
+        self.sources([source])
+    }
+
+    /// The same with several vertices, which are equally likely.
+    pub fn sources<T: Into<VertexId>>(self, sources: impl IntoIterator<Item = T>) -> Self {
+        Self { sources: Some(sources.into_iter().map(Into::into).collect()), ..self }
+    }
+
+    /// The surfer picks an edge in proportion to its weight in this column.
+    pub fn weight_col(self, weight_col: &str) -> Self {
+        Self { weights: Some(Weights::of(weight_col)), ..self }
+    }
+
+    /// Whether the surfer jumps, in every round, from a vertex with no edges out. That is the textbook rule; the default
+    /// is GraphX's, which gives the same ranks only at convergence.
+    pub fn spread_sinks(self, spreads_sinks: bool) -> Self {
+        Self { spreads_sinks, ..self }
     }
 
     /// The most rounds, and the change at which to stop.
@@ -88,109 +100,37 @@ impl Graph {
     /// Rank that reaches a vertex with no edges out is lost during the rounds, and the ranks are rescaled at the
     /// end. At convergence, that equals having the surfer jump from such a vertex.
     pub fn pagerank(&self, params: PageRank) -> Result<DataFrame> {
+        params.sources.as_ref().map_or(Ok(()), |sources| distinct(sources, "sources"))?;
+        self.rank(&params, &[(OUTPUT.into(), params.sources.as_deref().unwrap_or_default())])
+    }
+
+    /// Adds `pagerank_ID` for each of the sources: the ranks personalised to that one alone.
+    pub fn pagerank_by_source(&self, params: PageRank) -> Result<DataFrame> {
+        let sources = params.sources.as_deref().unwrap_or_default();
+        distinct(sources, "sources")?;
+        self.rank(&params, &Vec::from_iter(sources.chunks(1).map(|source| (format!("{OUTPUT}_{}", source[0]), source))))
+    }
+
+    /// A column for each name and its sources.
+    fn rank(&self, params: &PageRank, columns: &[(String, &[VertexId])]) -> Result<DataFrame> {
+        fn with<W: Weight>(owner: &Graph, params: &PageRank, columns: &[(String, &[VertexId])]) -> Result<DataFrame> {
+            let graph = owner.tiles::<W>(params.weights.clone())?;
+            let (all, shares) = (
+                columns.iter().map(|(_, ids)| graph.vertices.set_of(ids, "source")).collect::<Result<Vec<_>>>()?,
+                shares(&graph)?,
+            );
+            let (rounds, tol) = params.stopping(Walk::total(&all[0], graph.vertices.count()))?;
+            let progress = owner.session().progress("PageRank rounds", rounds.saturating_mul(all.len()));
+            let walk = |sources: &Vec<u32>| {
+                let walk =
+                    Walk { reset: params.reset_probability, spreads_sinks: params.spreads_sinks, rounds, tol, sources };
+                walk.ranks(&graph, &shares, &progress).map(number_array)
+            };
+            let ranks = owner.session().install(|| all.iter().map(walk).collect::<Result<Vec<_>>>())?;
+            owner.result(&graph.vertices, columns.iter().map(|(name, _)| name).zip(ranks))
+        }
         params.stopping(1.0)?;
-        self.check_outputs([OUTPUT])?;
-        let graph = self.indexed()?;
-        let source = params.source.as_ref().map(|id| graph.vertices.index_of(id, "source")).transpose()?;
-        let (count, tiles) = (graph.vertices.count(), self.tiles()?);
-        let total = if source.is_some() { 1.0 } else { count as f64 };
-        let ((rounds, tol), scale, reset) =
-            (params.stopping(total.max(1.0))?, Scale::new(total, 62), params.reset_probability);
-        let start = |vertex: usize| f64::from(source.is_none_or(|source| source as usize == vertex));
-
-        let shares: Vec<f64> =
-            tiles.run(&OutDegrees { vertices: count })?.into_iter().map(|degree| 1.0 / degree.max(1) as f64).collect();
-        let mut ranks: Vec<f64> = (0..count).map(start).collect();
-        let mut round = Gather {
-            sent: ranks.iter().zip(&shares).map(|(rank, share)| scale.to_units(rank * share) as u64).collect(),
-        };
-        let (progress, block) =
-            (self.session().progress("PageRank rounds", rounds), graph.vertices.ranges().block_size());
-        let unit = (1.0 - reset) * scale.value_of(1.0);
-        self.session().install(|| {
-            for _ in 0..rounds {
-                let received = tiles.run(&round)?;
-                let blocks =
-                    (received, ranks.par_chunks_mut(block), round.sent.par_chunks_mut(block), shares.par_chunks(block));
-                let changes = blocks.into_par_iter().enumerate().map(|(index, (received, ranks, sent, shares))| {
-                    let mut changed = false;
-                    for (offset, (((received, rank), sent), share)) in
-                        received.into_iter().zip(ranks).zip(sent).zip(shares).enumerate()
-                    {
-                        let next = reset * start(index * block + offset) + unit * received as i64 as f64;
-                        changed |= (next - *rank).abs() > tol;
-                        (*rank, *sent) = (next, scale.to_units(next * share) as u64);
-                    }
-                    changed
-                });
-                progress.advance(1);
-                if !changes.reduce(|| false, |a, b| a | b) {
-                    break;
-                }
-            }
-            Ok::<_, Error>(())
-        })?;
-        let factor = total / scale.value_of(ranks.iter().map(|&rank| scale.to_units(rank)).sum::<i64>() as f64);
-        ranks.iter_mut().for_each(|rank| *rank *= factor);
-        graph.vertices.with_results(self.session(), [(OUTPUT.into(), Arc::new(Float64Array::from(ranks)) as _)])
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-struct OutDegrees {
-    vertices: usize,
-}
-
-impl Reduce for OutDegrees {
-    type Output = Vec<u64>;
-
-    fn zero(&self) -> Vec<u64> {
-        vec![0; self.vertices]
-    }
-
-    fn merge(&self, degrees: &mut Vec<u64>, later: Vec<u64>) -> Result<()> {
-        degrees.iter_mut().zip(later).for_each(|(ours, theirs)| *ours += theirs);
-        Ok(())
-    }
-}
-
-impl Pass for OutDegrees {
-    type Block = Tiles;
-    type Scratch = ();
-    const ANY_ORDER: bool = true;
-
-    fn add(&self, degrees: &mut Vec<u64>, tiles: &Tiles, _: Partition, _: &mut ()) -> Result<()> {
-        tiles.count_other_ends(degrees);
-        Ok(())
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-struct Gather {
-    /// What each vertex sends along each of its edges.
-    sent: Vec<u64>,
-}
-
-impl Reduce for Gather {
-    /// What each vertex receives, block by block.
-    type Output = Vec<Vec<u64>>;
-
-    fn zero(&self) -> Self::Output {
-        vec![]
-    }
-
-    fn merge(&self, received: &mut Self::Output, later: Self::Output) -> Result<()> {
-        received.extend(later);
-        Ok(())
-    }
-}
-
-impl Pass for Gather {
-    type Block = Tiles;
-    type Scratch = ();
-
-    fn add(&self, received: &mut Self::Output, tiles: &Tiles, _: Partition, _: &mut ()) -> Result<()> {
-        received.push(tiles.gather(&self.sent));
-        Ok(())
+        self.check_outputs(columns.iter().map(|(name, _)| name))?;
+        if params.weights.is_some() { with::<f64>(self, params, columns) } else { with::<()>(self, params, columns) }
     }
 }

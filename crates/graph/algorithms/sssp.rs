@@ -2,97 +2,48 @@
 //! pass relaxes the edges of all those in the nearest bucket. Every order of relaxing ends at the same distances.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
-use arrow::array::Float64Array;
-use arrow::buffer::{BooleanBuffer, NullBuffer};
 use serde::{Deserialize, Serialize};
-use tindra_core::DataFrame;
+use tindra_core::Session;
 use tindra_core::pass::{Partition, Pass, Reduce};
-use tindra_kernels::graph::{Adjacency, Distances};
+use tindra_kernels::graph::Distances;
 use tindra_model::Result;
 
-use super::frontier::Frontier;
-use crate::{Graph, PathDirection, VertexId};
+use super::Frontier;
+use crate::build::{Lists, Traversable};
 
-const OUTPUT: &str = "distance";
 /// Weights sampled from each block to choose the width of a bucket.
 const SAMPLED_WEIGHTS: usize = 64;
 /// Buckets that are found by index rather than by search.
 const NEAR_BUCKETS: usize = 256;
 
-/// The parameters of [`Graph::sssp`]. An id alone converts to them.
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct Sssp {
-    source: VertexId,
-    direction: PathDirection,
-    weight_col: String,
-}
+/// From the nearest of `sources`; infinite where there is no path.
+pub(super) fn distances(session: &Session, graph: &Traversable<f64>, sources: &[u32]) -> Result<Vec<f64>> {
+    let (neighbours, count) = (&graph.blocks, graph.vertices.count());
 
-impl Sssp {
-    /// Along paths from `source`, with the weights in the column `weight`.
-    pub fn new(source: impl Into<VertexId>) -> Self {
-        Self { source: source.into(), direction: PathDirection::From, weight_col: "weight".into() }
-    }
+    // At this width a vertex has about one edge that stays in its bucket, so little is relaxed twice.
+    let mut weights = neighbours.run(&SampleWeights)?;
+    weights.sort_unstable_by(f64::total_cmp);
 
-    /// Along other paths.
-    pub fn direction(self, direction: PathDirection) -> Self {
-        Self { direction, ..self }
-    }
+    let mut buckets = Buckets::new(weights.get(weights.len() / 2).map_or(1.0, |median| median / graph.mean_degree));
 
-    /// With the weights in another column.
-    pub fn weight_col(self, weight_col: &str) -> Self {
-        Self { weight_col: weight_col.into(), ..self }
-    }
-}
-
-impl<T: Into<VertexId>> From<T> for Sssp {
-    fn from(source: T) -> Self {
-        Self::new(source)
-    }
-}
-
-impl Graph {
-    /// Adds `distance`: the least total weight of a path from the source, or null where there is none.
-    /// A negative, null or infinite weight is an error.
-    pub fn sssp(&self, params: impl Into<Sssp>) -> Result<DataFrame> {
-        let Sssp { source, direction, weight_col } = params.into();
-        self.check_outputs([OUTPUT])?;
-        let graph = self.weighted(&weight_col, direction)?;
-        let (source, count) = (graph.vertices.index_of(&source, "source")?, graph.vertices.count());
-        let neighbours = &graph.neighbours;
-
-        // At this width a vertex has about one edge that stays in its bucket, so little is relaxed twice.
-        let mut weights = neighbours.run(&SampleWeights)?;
-        weights.sort_unstable_by(f64::total_cmp);
-
-        let mut buckets = Buckets::new(weights.get(weights.len() / 2).map_or(1.0, |median| median / graph.mean_degree));
-
-        let mut round = Relax { frontier: Frontier::new(&graph), distances: Distances::new(count) };
-        let progress = self.session().progress("vertices reached", count);
-        self.session().install(|| {
-            let mut improved = vec![(source, 0.0)];
-            loop {
-                for (vertex, distance) in improved.drain(..) {
-                    if round.distances.offer(vertex, distance) {
-                        buckets.push(vertex, distance);
-                    }
-                }
-                let Some(nearest) = buckets.pop() else { return Ok::<_, tindra_model::Error>(()) };
-                let current = nearest.into_iter().filter(|&(vertex, distance)| round.distances.get(vertex) == distance);
-                if round.frontier.refill(current.map(|(vertex, _)| vertex)) {
-                    improved = neighbours.run(&round)?;
-                    progress.advance(round.frontier.size());
-                }
+    let mut round = Relax { frontier: Frontier::new(graph), distances: Distances::new(count) };
+    let progress = session.progress("vertices reached", count);
+    let mut improved: Bucket = sources.iter().map(|&source| (source, 0.0)).collect();
+    loop {
+        for (vertex, distance) in improved.drain(..) {
+            if round.distances.offer(vertex, distance) {
+                buckets.push(vertex, distance);
             }
-        })?;
-        let distances: Vec<f64> = (0..count as u32).map(|vertex| round.distances.get(vertex)).collect();
-        let reached = NullBuffer::new(BooleanBuffer::collect_bool(count, |vertex| distances[vertex].is_finite()));
-        graph.vertices.with_results(
-            self.session(),
-            [(OUTPUT.into(), Arc::new(Float64Array::new(distances.into(), Some(reached))) as _)],
-        )
+        }
+        let Some(nearest) = buckets.pop() else {
+            return Ok((0..count as u32).map(|vertex| round.distances.get(vertex)).collect());
+        };
+        let current = nearest.into_iter().filter(|&(vertex, distance)| round.distances.get(vertex) == distance);
+        if round.frontier.refill(current.map(|(vertex, _)| vertex)) {
+            improved = neighbours.run(&round)?;
+            progress.advance(round.frontier.size());
+        }
     }
 }
 
@@ -156,10 +107,10 @@ impl Reduce for SampleWeights {
 }
 
 impl Pass for SampleWeights {
-    type Block = Adjacency<f64>;
+    type Block = Lists<f64>;
     type Scratch = ();
 
-    fn add(&self, weights: &mut Vec<f64>, block: &Adjacency<f64>, _: Partition, _: &mut ()) -> Result<()> {
+    fn add(&self, weights: &mut Vec<f64>, block: &Lists<f64>, _: Partition, _: &mut ()) -> Result<()> {
         weights.extend(block.sample_weights(SAMPLED_WEIGHTS).filter(|&weight| weight > 0.0));
         Ok(())
     }
@@ -186,11 +137,11 @@ impl Reduce for Relax {
 }
 
 impl Pass for Relax {
-    type Block = Adjacency<f64>;
+    type Block = Lists<f64>;
     type Scratch = ();
     const ANY_ORDER: bool = true;
 
-    fn add(&self, improved: &mut Bucket, block: &Adjacency<f64>, at: Partition, _: &mut ()) -> Result<()> {
+    fn add(&self, improved: &mut Bucket, block: &Lists<f64>, at: Partition, _: &mut ()) -> Result<()> {
         block.relax(self.frontier.of_block(at.index), &self.distances, improved);
         Ok(())
     }

@@ -1,34 +1,50 @@
 //! Reads each partition of edges into 32-bit codes: the ids themselves if they fit, or else positions in a
-//! dictionary of the partition's own.
+//! dictionary.
 
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch};
 use arrow::buffer::NullBuffer;
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::Int64Type;
 use arrow::util::display::{ArrayFormatter, FormatOptions};
-use foldhash::fast::RandomState;
-use indexmap::IndexSet;
+
 use serde::{Deserialize, Serialize};
+use tindra_core::DataFrame;
 use tindra_core::pass::{Layout, Partition, Pass, Prepare, Prepared, Reduce};
 use tindra_kernels::columns::{extent, first_non_finite};
 use tindra_kernels::graph::{EdgeList, narrow_into};
 use tindra_model::vector::numbers;
 use tindra_model::{Error, Result};
 
+use super::dictionary::{Dictionaries, Dictionary};
+use crate::MissingVertices;
 use crate::id::Id;
-use crate::{Graph, MissingVertices};
 
 /// No path of such weights can add up to infinity.
 const MAX_WEIGHT: f64 = 1e290;
+
+/// A column of the edges that is read with them.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Weights {
+    pub column: String,
+    /// Whether it may be negative.
+    pub is_signed: bool,
+}
+
+impl Weights {
+    pub fn of(column: &str) -> Self {
+        Self { column: column.into(), is_signed: false }
+    }
+}
 
 /// A partition of edges.
 #[derive(Default)]
 pub(super) struct Coded {
     pub edges: EdgeList,
     /// The id of each code, unless the codes are the ids.
-    pub dictionary: Option<ArrayRef>,
+    pub dictionary: Option<Arc<Dictionary>>,
     summary: Summary,
 }
 
@@ -44,22 +60,26 @@ pub(super) struct Summary {
 
 impl Coded {
     pub fn bytes(&self) -> usize {
-        self.edges.bytes() + self.dictionary.as_ref().map_or(0, |ids| ids.get_buffer_memory_size())
+        self.edges.bytes()
     }
 
     /// Codes the ends, which are columns of type `I`, by a dictionary.
-    pub fn encode<I: Id>(&mut self, ends: &[[ArrayRef; 2]]) {
-        let (mut seen, EdgeList { src, dst, .. }) = (IndexSet::<&I::Key, RandomState>::default(), &mut self.edges);
-        for (side, codes) in [src, dst].into_iter().enumerate() {
-            codes.clear();
-            ends.iter().for_each(|ends| codes.extend(I::keys(&ends[side]).map(|id| seen.insert_full(id).0 as u32)));
-        }
-        self.dictionary = Some(I::to_array(seen.into_iter()));
+    pub fn encode<I: Id>(&mut self, dictionaries: &Dictionaries, ends: &[[ArrayRef; 2]]) {
+        let dictionary = self.dictionary.insert(dictionaries.take());
+        self.edges.src.clear();
+        self.edges.dst.clear();
+        ends.iter().for_each(|ends| dictionary.encode::<I>(ends, &mut self.edges));
+        dictionaries.give_back(dictionary);
     }
 }
 
 #[derive(Serialize, Deserialize)]
-struct Load<I>(PhantomData<I>);
+struct Load<I> {
+    least_weight: f64,
+    #[serde(skip)]
+    dictionaries: Dictionaries,
+    id: PhantomData<I>,
+}
 
 impl<I: Id> Layout for Load<I> {
     type Block = Coded;
@@ -103,14 +123,15 @@ impl<I: Id> Prepare for Load<I> {
             let values = numbers(column)?;
             let (low, high) = extent(&values);
             let outside = || {
-                (low < 0.0 || high > MAX_WEIGHT)
-                    .then(|| values.iter().position(|weight| !(0.0..=MAX_WEIGHT).contains(weight)))?
+                (low < self.least_weight || high > MAX_WEIGHT)
+                    .then(|| values.iter().position(|weight| !(self.least_weight..=MAX_WEIGHT).contains(weight)))?
             };
             if let Some(row) = first_non_finite(&values).or_else(outside) {
                 let weight = if column.is_null(row) { "null".into() } else { format!("{:?}", values[row]) };
                 return Err(Error::data(format!(
-                    "the edge {} has the weight {weight}, but weights must be from 0 to {MAX_WEIGHT:e}; correct or filter it",
-                    describe_edge(&batch, row)?
+                    "the edge {} has the weight {weight}, but weights must be from {} to {MAX_WEIGHT:e}; correct or filter it",
+                    describe_edge(&batch, row)?,
+                    if self.least_weight < 0.0 { format!("{:e}", self.least_weight) } else { "0".into() }
                 )));
             }
             weights.push(values);
@@ -127,7 +148,7 @@ impl<I: Id> Prepare for Load<I> {
                 coded.summary.largest.max(narrow(src, &mut coded.edges.src)).max(narrow(dst, &mut coded.edges.dst));
         }
         if coded.summary.largest > u32::MAX.into() {
-            coded.encode::<I>(&ends);
+            coded.encode::<I>(&self.dictionaries, &ends);
         }
         Ok(coded)
     }
@@ -161,12 +182,18 @@ impl Pass for Summarise {
     }
 }
 
-pub(super) fn load<I: Id>(graph: &Graph, weight: Option<&str>) -> Result<(Prepared<Coded>, Summary)> {
-    let coded =
-        graph.edges.select_unassembled(["src", "dst"].into_iter().chain(weight))?.prepare(Load::<I>(PhantomData))?;
+pub(super) fn load<I: Id>(
+    edges: &DataFrame,
+    missing: MissingVertices,
+    weights: Option<&Weights>,
+) -> Result<(Prepared<Coded>, Summary)> {
+    let least_weight = if weights.is_some_and(|weights| weights.is_signed) { -MAX_WEIGHT } else { 0.0 };
+    let selected =
+        edges.select_unassembled(["src", "dst"].into_iter().chain(weights.map(|weights| weights.column.as_str())))?;
+    let coded = selected.prepare(Load::<I> { least_weight, dictionaries: Dictionaries::default(), id: PhantomData })?;
     let summary = coded.run(&Summarise)?;
     match &summary.null_example {
-        Some(example) if graph.missing != MissingVertices::Drop => Err(Error::data(format!(
+        Some(example) if missing != MissingVertices::Drop => Err(Error::data(format!(
             "{} of the edges {} a null end, such as {example}; filter them out, or set missing_vertices to \"drop\"",
             summary.nulls,
             if summary.nulls == 1 { "has" } else { "have" },

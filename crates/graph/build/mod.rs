@@ -1,47 +1,71 @@
 //! From frames to blocks of edges between dense vertex indices.
 
 mod blocks;
+mod dictionary;
 mod load;
 mod rename;
 mod vertices;
 
+use std::any::Any;
 use std::sync::Arc;
 
-use blocks::{IntoAdjacency, IntoTiles};
+use blocks::IntoTiles;
+pub(crate) use blocks::{IntoAdjacency, Lists, Order, whole};
+pub(crate) use load::Weights;
 use parking_lot::Mutex;
 use tindra_core::pass::Prepared;
 use tindra_core::{Phase, Session};
-use tindra_kernels::graph::{Adjacency, EdgeList, Tiles, Weight};
+use tindra_kernels::graph::{EdgeList, Tiles, Weight, Whole};
 use tindra_model::{Result, schema};
-pub(crate) use vertices::Vertices;
+pub(crate) use vertices::{ABSENT, Vertices};
 
 use crate::id::Id;
 use crate::{Graph, PathDirection};
 
 /// The vertices, numbered in order of their ids, and the edges between those numbers.
-fn index(graph: &Graph, weight: Option<&str>) -> Result<(Vertices, Prepared<EdgeList>)> {
-    fn with_ids<I: Id>(graph: &Graph, weight: Option<&str>) -> Result<(Vertices, Prepared<EdgeList>)> {
-        let (loaded, endpoints) = rename::endpoints::<I>(graph.session(), load::load::<I>(graph, weight)?)?;
+pub(crate) fn index(graph: &Graph, weights: Option<&Weights>) -> Result<(Vertices, Prepared<EdgeList>)> {
+    fn with_ids<I: Id>(graph: &Graph, weights: Option<&Weights>) -> Result<(Vertices, Prepared<EdgeList>)> {
+        if let Some(numbered) = &graph.numbered {
+            let vertices = graph.vertex_table()?;
+            let edges = rename::as_numbered(load::load::<i64>(numbered, graph.missing, weights)?, vertices.count())?;
+            return Ok((vertices, edges));
+        }
+        let (loaded, endpoints) =
+            rename::endpoints::<I>(graph.session(), load::load::<I>(&graph.edges, graph.missing, weights)?)?;
         let vertices = Vertices::new::<I>(graph, &endpoints.ids)?;
         rename::rename::<I>(loaded, &endpoints, &vertices).map(|edges| (vertices, edges))
     }
-    if graph.has_text_ids { with_ids::<String>(graph, weight) } else { with_ids::<i64>(graph, weight) }
-}
-
-/// Values that are built when first asked for.
-struct Built<K, T>(Mutex<Vec<(K, Arc<T>)>>);
-
-impl<K, T> Default for Built<K, T> {
-    fn default() -> Self {
-        Self(Mutex::default())
+    if let Some(weights) = weights {
+        schema::find_numbers(&graph.edges.schema(), &weights.column).map_err(|error| error.context("edges"))?;
     }
+    if graph.has_text_ids { with_ids::<String>(graph, weights) } else { with_ids::<i64>(graph, weights) }
 }
 
-impl<K: PartialEq, T> Built<K, T> {
+/// What tells one form of a graph from another of its type.
+#[derive(Default, PartialEq)]
+struct Key {
+    weights: Option<Weights>,
+    lists: Option<(PathDirection, Order)>,
+}
+
+/// The forms of a graph that algorithms have needed.
+#[derive(Default)]
+pub(crate) struct Forms(Mutex<Vec<(Key, Arc<dyn Any + Send + Sync>)>>);
+
+impl Forms {
+    fn find<T: Any + Send + Sync>(&self, key: &Key) -> Option<Arc<T>> {
+        self.0.lock().iter().filter(|(known, _)| known == key).find_map(|(_, built)| built.clone().downcast().ok())
+    }
+
     /// Two threads that race here both build; holding the lock across parallel work could deadlock instead.
-    fn get(&self, session: &Session, key: K, build: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
-        if let Some((_, built)) = self.0.lock().iter().find(|(known, _)| *known == key) {
-            return Ok(built.clone());
+    fn get<T: Any + Send + Sync>(
+        &self,
+        session: &Session,
+        key: Key,
+        build: impl FnOnce() -> Result<T>,
+    ) -> Result<Arc<T>> {
+        if let Some(built) = self.find(&key) {
+            return Ok(built);
         }
         let built = Arc::new(session.timed(Phase::Build, build)?);
         self.0.lock().push((key, built.clone()));
@@ -49,63 +73,118 @@ impl<K: PartialEq, T> Built<K, T> {
     }
 }
 
-/// The forms of a graph that algorithms have needed.
-#[derive(Default)]
-pub(crate) struct Forms {
-    indexed: Built<(), Indexed>,
-    tiles: Built<(), Prepared<Tiles>>,
-    plain: Built<PathDirection, Traversable<()>>,
-    weighted: Built<(String, PathDirection), Traversable<f64>>,
-}
-
 /// A graph as a list of edges.
 pub(crate) struct Indexed {
     pub vertices: Vertices,
-    pub edges: Prepared<EdgeList>,
+    pub edge_count: u64,
+    /// Once there are blocks that hold every edge, this is only a view of those.
+    edges: Mutex<Arc<Prepared<EdgeList>>>,
 }
 
-/// A graph as the neighbours that a traversal reaches next.
-pub(crate) struct Traversable<W: Weight> {
+impl Indexed {
+    pub fn edges(&self) -> Arc<Prepared<EdgeList>> {
+        self.edges.lock().clone()
+    }
+}
+
+/// A graph as blocks, each with the edges of a range of vertices.
+pub(crate) struct Blocked<B> {
     pub vertices: Vertices,
-    pub neighbours: Prepared<Adjacency<W>>,
+    pub blocks: Arc<Prepared<B>>,
     /// At least 1.
     pub mean_degree: f64,
 }
 
-impl<W: Weight> Traversable<W> {
-    fn new(vertices: Vertices, edges: u64, neighbours: Prepared<Adjacency<W>>) -> Self {
-        Self { mean_degree: (edges as f64 / vertices.count() as f64).max(1.0), vertices, neighbours }
+/// A graph as the neighbours that a traversal reaches next.
+pub(crate) type Traversable<W> = Blocked<Lists<W>>;
+
+impl<B> Blocked<B> {
+    fn new(vertices: Vertices, edges: u64, blocks: Prepared<B>) -> Self {
+        Self {
+            mean_degree: (edges as f64 / vertices.count().max(1) as f64).max(1.0),
+            vertices,
+            blocks: Arc::new(blocks),
+        }
     }
 }
 
 impl Graph {
     pub(crate) fn indexed(&self) -> Result<Arc<Indexed>> {
-        self.forms
-            .indexed
-            .get(self.session(), (), || index(self, None).map(|(vertices, edges)| Indexed { vertices, edges }))
-    }
-
-    /// The edges into each block of vertices.
-    pub(crate) fn tiles(&self) -> Result<Arc<Prepared<Tiles>>> {
-        let graph = self.indexed()?;
-        self.forms.tiles.get(self.session(), (), || graph.edges.shuffle(&IntoTiles(graph.vertices.ranges())))
-    }
-
-    pub(crate) fn traversable(&self, direction: PathDirection) -> Result<Arc<Traversable<()>>> {
-        let graph = self.indexed()?;
-        self.forms.plain.get(self.session(), direction, || {
-            let neighbours = graph.edges.shuffle(&IntoAdjacency::new(graph.vertices.ranges(), direction))?;
-            Ok(Traversable::new(graph.vertices.clone(), graph.edges.rows(), neighbours))
+        self.structure.get(self.session(), Key::default(), || {
+            index(self, None).map(|(vertices, edges)| Indexed {
+                vertices,
+                edge_count: edges.rows(),
+                edges: Arc::new(edges).into(),
+            })
         })
     }
 
-    /// Reads the edges anew, with their weights. That list is not kept: it would double the memory.
-    pub(crate) fn weighted(&self, weight: &str, direction: PathDirection) -> Result<Arc<Traversable<f64>>> {
-        schema::find_numbers(&self.edges.schema(), weight).map_err(|error| error.context("edges"))?;
-        self.forms.weighted.get(self.session(), (weight.into(), direction), || {
-            let (vertices, edges) = index(self, Some(weight))?;
-            let (count, layout) = (edges.rows(), IntoAdjacency::new(vertices.ranges(), direction));
-            Ok(Traversable::new(vertices, count, edges.into_shuffled(&layout)?))
+    /// The vertex table, given that of some form, which another graph with the same structure may have built.
+    pub(crate) fn table(&self, of_form: &Vertices) -> Vertices {
+        let indexed = || self.structure.find::<Indexed>(&Key::default()).map(|graph| graph.vertices.clone());
+        self.attributes.clone().or_else(indexed).unwrap_or_else(|| of_form.clone())
+    }
+
+    /// Weights are read anew with their edges. That list is not kept: it would double the memory.
+    fn blocked<S: tindra_core::pass::Shuffle<Input = EdgeList>>(
+        &self,
+        key: Key,
+        layout: impl FnOnce(&Vertices) -> S,
+        to_edges: Option<fn(&S::Block) -> EdgeList>,
+    ) -> Result<Arc<Blocked<S::Block>>> {
+        if let Some(weights) = key.weights.clone() {
+            return self.weighted.get(self.session(), key, || {
+                let (vertices, edges) = index(self, Some(&weights))?;
+                let (count, layout) = (edges.rows(), layout(&vertices));
+                Ok(Blocked::new(vertices, count, edges.into_shuffled(&layout)?))
+            });
+        }
+        let graph = self.indexed()?;
+        self.structure.get(self.session(), key, || {
+            let built = Blocked::new(
+                graph.vertices.clone(),
+                graph.edge_count,
+                graph.edges().shuffle(&layout(&graph.vertices))?,
+            );
+            to_edges.into_iter().for_each(|to_edges| *graph.edges.lock() = Arc::new(built.blocks.view(to_edges)));
+            Ok(built)
         })
+    }
+
+    /// The edges into each block of vertices. `W` is `f64` if there are weights.
+    pub(crate) fn tiles<W: Weight>(&self, weights: Option<Weights>) -> Result<Arc<Blocked<Tiles<W>>>> {
+        self.blocked(
+            Key { weights, lists: None },
+            |vertices| IntoTiles::<W>::new(vertices.ranges()),
+            Some(Tiles::to_edges),
+        )
+    }
+
+    /// `W` is `f64` if there are weights.
+    pub(crate) fn lists<W: Weight>(
+        &self,
+        weights: Option<Weights>,
+        direction: PathDirection,
+        order: Order,
+    ) -> Result<Arc<Traversable<W>>> {
+        let to_edges: Option<fn(&Lists<W>) -> EdgeList> = match direction {
+            _ if order == Order::Simple => None,
+            PathDirection::From => Some(|lists| lists.to_edges()),
+            PathDirection::To => Some(|lists| lists.to_edges().reversed()),
+            PathDirection::Undirected => None,
+        };
+        let key = Key { weights, lists: Some((direction, order)) };
+        self.blocked(key, |vertices| IntoAdjacency::<W>::new(vertices.ranges(), direction, order), to_edges)
+    }
+
+    /// The vertices and all lists, on the driver.
+    pub(crate) fn whole<W: Weight>(
+        &self,
+        weights: Option<Weights>,
+        direction: PathDirection,
+        order: Order,
+    ) -> Result<(Vertices, Whole<W>)> {
+        let graph = self.lists(weights, direction, order)?;
+        Ok((graph.vertices.clone(), whole(graph.vertices.ranges(), &graph.blocks)?))
     }
 }

@@ -1,23 +1,21 @@
 //! Finds the ids that edges use, and replaces their codes by dense indices. Ids are compared whole, never by hash.
 
-use std::marker::PhantomData;
 use std::sync::{Arc, OnceLock};
 
 use arrow::array::{Array, ArrayRef, Int64Array};
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use tindra_core::Session;
 use tindra_core::pass::{Layout, Partition, Pass, Prepared, Reduce, Refine};
-use tindra_kernels::graph::{EdgeList, Presence};
-use tindra_model::Result;
+use tindra_kernels::graph::{EdgeList, Interner, Keys, Presence};
+use tindra_model::{Error, ErrorKind, Result};
 
-use super::Vertices;
+use super::dictionary::Dictionaries;
 use super::load::{Coded, Summary};
+use super::vertices::interned;
+use super::{ABSENT, Vertices};
 use crate::id::Id;
-
-/// The index of an id that is not a vertex.
-const ABSENT: u32 = u32::MAX;
 
 /// The ids at the ends of edges.
 pub(super) struct Endpoints {
@@ -36,10 +34,21 @@ pub(super) fn endpoints<I: Id>(
         let ids = Arc::new(Int64Array::from(coded.run(&Mark { bound })?.numbers()));
         return Ok((coded, Endpoints { ids, bound: Some(bound) }));
     }
-    let coded = coded.refine(WithDictionary)?;
-    let mut ids: Vec<I> = coded.run(&Distinct(PhantomData))?.into_iter().collect();
+    let coded = coded.refine(WithDictionary::default())?;
+    let all = I::from_bytes(
+        interned(coded.run(&Distinct)?.values().flat_map(|keys| keys.starting_at(0))).keys().starting_at(0),
+    );
+    let mut ids: Vec<&I::Key> = I::keys(&all).collect();
     session.install(|| ids.par_sort_unstable());
-    Ok((coded, Endpoints { ids: I::to_array(ids.iter().map(I::borrow)), bound: None }))
+    Ok((coded, Endpoints { ids: I::to_array(ids.into_iter()), bound: None }))
+}
+
+/// Edges whose ends are already the indices of this many vertices.
+pub(super) fn as_numbered((coded, summary): (Prepared<Coded>, Summary), vertices: usize) -> Result<Prepared<EdgeList>> {
+    if summary.edges > 0 && summary.largest >= vertices as u64 {
+        return Err(Error::new(ErrorKind::Format, "the saved graph's edges do not fit its vertices; save it again"));
+    }
+    coded.refine(Rename { table: Table::Same, drops: false })
 }
 
 pub(super) fn rename<I: Id>(
@@ -49,7 +58,10 @@ pub(super) fn rename<I: Id>(
 ) -> Result<Prepared<EdgeList>> {
     let (ids, drops) = (vertices.ids(), vertices.drops_edges());
     let table = match endpoints.bound {
-        None => Table::<I>::Sorted(I::keys(ids).map(ToOwned::to_owned).collect(), OnceLock::new()),
+        None => {
+            let table = interned(I::bytes(ids));
+            Table::Sorted(table.keys().clone(), table.into())
+        }
         Some(bound) if !drops && bound == ids.len() && bound == endpoints.ids.len() => Table::Same,
         Some(bound) => {
             let mut table = vec![ABSENT; bound];
@@ -92,8 +104,11 @@ impl Pass for Mark {
 }
 
 /// Gives a dictionary to a partition whose ids were small, when those of the whole graph are not.
-#[derive(Serialize, Deserialize)]
-struct WithDictionary;
+#[derive(Default, Serialize, Deserialize)]
+struct WithDictionary {
+    #[serde(skip)]
+    dictionaries: Dictionaries,
+}
 
 impl Layout for WithDictionary {
     type Block = Coded;
@@ -111,61 +126,60 @@ impl Refine for WithDictionary {
             let widen = |codes: &Vec<u32>| {
                 Arc::new(Int64Array::from_iter_values(codes.iter().map(|&id| id.into()))) as ArrayRef
             };
-            block.encode::<i64>(&[[&block.edges.src, &block.edges.dst].map(widen)]);
+            block.encode::<i64>(&self.dictionaries, &[[&block.edges.src, &block.edges.dst].map(widen)]);
         }
         Ok(block)
     }
 }
 
 #[derive(Serialize, Deserialize)]
-struct Distinct<I>(PhantomData<I>);
+struct Distinct;
 
-impl<I: Id> Reduce for Distinct<I> {
-    type Output = HashSet<I>;
+impl Reduce for Distinct {
+    /// The ids of each dictionary.
+    type Output = HashMap<u64, Arc<Keys>>;
 
-    fn zero(&self) -> HashSet<I> {
-        HashSet::default()
+    fn zero(&self) -> Self::Output {
+        HashMap::default()
     }
 
-    fn merge(&self, ids: &mut HashSet<I>, later: HashSet<I>) -> Result<()> {
-        ids.extend(later);
-        Ok(())
-    }
-}
-
-impl<I: Id> Pass for Distinct<I> {
-    type Block = Coded;
-    type Scratch = ();
-    const ANY_ORDER: bool = true;
-
-    fn add(&self, ids: &mut HashSet<I>, block: &Coded, _: Partition, _: &mut ()) -> Result<()> {
-        for id in block.dictionary.iter().flat_map(|dictionary| I::keys(dictionary)) {
-            if !ids.contains(id) {
-                ids.insert(id.to_owned());
+    fn merge(&self, all: &mut Self::Output, later: Self::Output) -> Result<()> {
+        for (name, keys) in later {
+            let known = all.entry(name).or_default();
+            if keys.count() > known.count() {
+                *known = keys;
             }
         }
         Ok(())
     }
 }
 
+impl Pass for Distinct {
+    type Block = Coded;
+    type Scratch = ();
+    const ANY_ORDER: bool = true;
+
+    fn add(&self, all: &mut Self::Output, block: &Coded, _: Partition, _: &mut ()) -> Result<()> {
+        self.merge(all, block.dictionary.iter().map(|dictionary| (dictionary.name, dictionary.keys())).collect())
+    }
+}
+
 /// From ids to indices.
 #[derive(Serialize, Deserialize)]
-#[serde(bound = "")]
-enum Table<I: Id> {
+enum Table {
     Same,
     Dense(Vec<u32>),
     /// The ids in order, and a map of them that each machine makes for itself.
-    Sorted(Vec<I>, #[serde(skip)] OnceLock<HashMap<I, u32>>),
+    Sorted(Arc<Keys>, #[serde(skip)] OnceLock<Interner>),
 }
 
 #[derive(Serialize, Deserialize)]
-#[serde(bound = "")]
-struct Rename<I: Id> {
-    table: Table<I>,
+struct Rename {
+    table: Table,
     drops: bool,
 }
 
-impl<I: Id> Layout for Rename<I> {
+impl Layout for Rename {
     type Block = EdgeList;
 
     fn bytes(edges: &EdgeList) -> usize {
@@ -173,7 +187,7 @@ impl<I: Id> Layout for Rename<I> {
     }
 }
 
-impl<I: Id> Refine for Rename<I> {
+impl Refine for Rename {
     type Input = Coded;
 
     fn refine(&self, Coded { mut edges, dictionary, .. }: Coded, _: Partition) -> Result<EdgeList> {
@@ -181,9 +195,8 @@ impl<I: Id> Refine for Rename<I> {
             Table::Same => {}
             Table::Dense(table) => edges.rename(table),
             Table::Sorted(ids, map) => {
-                let map = map.get_or_init(|| ids.iter().cloned().zip(0..).collect());
-                let local = dictionary.iter().flat_map(|dictionary| I::keys(dictionary));
-                edges.rename(&local.map(|id| map.get(id).copied().unwrap_or(ABSENT)).collect::<Vec<_>>());
+                let map = map.get_or_init(|| interned(ids.starting_at(0)));
+                dictionary.iter().for_each(|dictionary| edges.rename(&dictionary.indices(map)));
             }
         }
         if self.drops {

@@ -1,13 +1,14 @@
 //! The vertex table on the driver, in order of id.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use arrow::array::{Array, ArrayRef, RecordBatch, UInt64Array};
+use arrow::array::{Array, ArrayRef, RecordBatch, UInt32Array, UInt64Array};
+use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::{concat_batches, take};
-use arrow::datatypes::{Field, FieldRef, Schema};
+use arrow::datatypes::{Field, FieldRef, Schema, SchemaRef};
 use rayon::prelude::*;
-use tindra_core::{DataFrame, Session};
-use tindra_kernels::graph::Ranges;
+use tindra_core::DataFrame;
+use tindra_kernels::graph::{Interner, Ranges};
 use tindra_model::{Error, Result};
 
 use crate::id::Id;
@@ -15,20 +16,25 @@ use crate::{Graph, MissingVertices, VertexId};
 
 /// Indices have 32 bits, and the last is kept for "none".
 const MAX_VERTICES: usize = u32::MAX as usize - 1;
+/// The index of an id that is not a vertex.
+pub(crate) const ABSENT: u32 = u32::MAX;
 
 #[derive(Clone)]
 pub(crate) struct Vertices {
     /// The ids, then the attributes.
     columns: Vec<(FieldRef, ArrayRef)>,
     drops_edges: bool,
+    /// The index of each id, once many have been looked up.
+    lookup: Arc<OnceLock<Interner>>,
 }
 
 impl Vertices {
     /// Reconciles the user's vertices, if any, with the ascending ids that the edges use.
-    pub(super) fn new<I: Id>(graph: &Graph, endpoints: &ArrayRef) -> Result<Self> {
+    pub fn new<I: Id>(graph: &Graph, endpoints: &ArrayRef) -> Result<Self> {
         let id_field = Arc::new(Field::new("id", I::TYPE, true));
         let Some(frame) = &graph.vertices else {
-            return Self { columns: vec![(id_field, endpoints.clone())], drops_edges: false }.checked();
+            return Self { columns: vec![(id_field, endpoints.clone())], drops_edges: false, lookup: Arc::default() }
+                .checked();
         };
         let table = concat_batches(&frame.schema(), &frame.collect()?)?;
         let ids = I::convert(table.column(table.schema().index_of("id")?), "id")?;
@@ -75,7 +81,34 @@ impl Vertices {
         {
             columns.push((field.clone(), take(column, &order, None)?));
         }
-        Self { columns, drops_edges: graph.missing == MissingVertices::Drop && !missing.is_empty() }.checked()
+        Self {
+            columns,
+            drops_edges: graph.missing == MissingVertices::Drop && !missing.is_empty(),
+            lookup: Arc::default(),
+        }
+        .checked()
+    }
+
+    /// The same vertices with the columns of a frame, which must have one row for each.
+    pub fn new_like(known: &Self, frame: &DataFrame) -> Result<Self> {
+        let table = concat_batches(&frame.schema(), &frame.collect()?)?;
+        let (ids, mut rows) = (table.column(table.schema().index_of("id")?), vec![ABSENT; known.count()]);
+        let is_in_order = ids == known.ids();
+        for (row, vertex) in (0..).zip(if is_in_order { vec![] } else { known.indices(ids, "id")? }) {
+            rows.get_mut(vertex as usize).into_iter().for_each(|slot| *slot = row);
+        }
+        if !is_in_order && (table.num_rows() != known.count() || rows.contains(&ABSENT)) {
+            return Err(Error::data(
+                "there must still be one row for each vertex, with its id; keep one row for each id",
+            ));
+        }
+        let (order, mut columns) = (UInt32Array::from(rows), known.columns[..1].to_vec());
+        for (field, column) in
+            table.schema().fields().iter().zip(table.columns()).filter(|(field, _)| field.name() != "id")
+        {
+            columns.push((field.clone(), if is_in_order { column.clone() } else { take(column, &order, None)? }));
+        }
+        Ok(Self { columns, ..known.clone() })
     }
 
     fn checked(self) -> Result<Self> {
@@ -104,6 +137,34 @@ impl Vertices {
         self.drops_edges
     }
 
+    /// The index of each id of the column `name`, or [`ABSENT`].
+    pub fn indices(&self, ids: &dyn Array, name: &str) -> Result<Vec<u32>> {
+        fn find<I: Id>(vertices: &Vertices, ids: &dyn Array, name: &str) -> Result<Vec<u32>> {
+            let (ids, mut indices) = (I::convert(ids, name)?, vec![]);
+            vertices.lookup.get_or_init(|| interned(I::bytes(vertices.ids()))).find(I::bytes(&ids), &mut indices);
+            (0..ids.len()).filter(|&row| ids.is_null(row)).for_each(|row| indices[row] = ABSENT);
+            Ok(indices)
+        }
+        if self.ids().data_type().is_integer() { find::<i64>(self, ids, name) } else { find::<String>(self, ids, name) }
+    }
+
+    /// The id of each index; null for [`ABSENT`].
+    pub fn ids_of(&self, indices: Vec<u32>) -> Result<ArrayRef> {
+        let present = NullBuffer::new(BooleanBuffer::collect_bool(indices.len(), |row| indices[row] != ABSENT));
+        Ok(take(
+            self.ids(),
+            &UInt32Array::new(indices.into(), Some(present).filter(|present| present.null_count() > 0)),
+            None,
+        )?)
+    }
+
+    /// The distinct indices, ascending, of vertices that the user named.
+    pub fn set_of(&self, ids: &[VertexId], role: &str) -> Result<Vec<u32>> {
+        let indices =
+            ids.iter().map(|id| self.index_of(id, role)).collect::<Result<std::collections::BTreeSet<_>>>()?;
+        Ok(indices.into_iter().collect())
+    }
+
     /// The index of a vertex that the user named as a `role`.
     pub fn index_of(&self, id: &VertexId, role: &str) -> Result<u32> {
         let found = match self.ids().data_type().is_integer() {
@@ -129,17 +190,23 @@ impl Vertices {
         (low < self.count() && I::key(self.ids(), low) == id).then_some(low as u32)
     }
 
+    pub fn schema(&self) -> SchemaRef {
+        Arc::new(Schema::new(self.columns.iter().map(|(field, _)| field.clone()).collect::<Vec<_>>()))
+    }
+
     /// The vertices with more columns.
-    pub fn with_results(
-        &self,
-        session: &Session,
-        results: impl IntoIterator<Item = (String, ArrayRef)>,
-    ) -> Result<DataFrame> {
+    pub fn with_results<S: AsRef<str>>(&self, results: impl IntoIterator<Item = (S, ArrayRef)>) -> Result<RecordBatch> {
         let results = results
             .into_iter()
-            .map(|(name, values)| (Arc::new(Field::new(name, values.data_type().clone(), true)), values));
+            .map(|(name, values)| (Arc::new(Field::new(name.as_ref(), values.data_type().clone(), true)), values));
         let (fields, columns): (Vec<_>, Vec<_>) = self.columns.iter().cloned().chain(results).unzip();
-        let batch = RecordBatch::try_new(Arc::new(Schema::new(fields)), columns)?;
-        session.from_batches(batch.schema(), [batch])
+        Ok(RecordBatch::try_new(Arc::new(Schema::new(fields)), columns)?)
     }
+}
+
+/// A table in which distinct keys have their positions as codes.
+pub(super) fn interned<'a>(keys: impl Iterator<Item = &'a [u8]>) -> Interner {
+    let mut table = Interner::default();
+    table.intern(keys, &mut vec![]);
+    table
 }

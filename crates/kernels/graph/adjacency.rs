@@ -1,43 +1,39 @@
-//! Adjacency lists (CSR) of one block, and the steps that traversals take on them.
-//!
-//! A step writes what it finds into the shared state at once, so that blocks in the same process do not
-//! repeat each other's findings, and also reports it, for a driver that holds another copy of the state.
+//! The adjacency lists (CSR) of one block.
 
 use std::ops::Range;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
 
 use serde::{Deserialize, Serialize};
 
-use super::edges::{Link, Weight, counting_sort};
+use super::edges::{EdgeList, Link, Weight, counting_sort};
 use crate::cpu::prefetch;
 
 /// How many vertices of a frontier ahead their lists are fetched.
 const LOOKAHEAD: usize = 4;
 
-#[derive(Clone, Copy, Default)]
+/// The far end of a link.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 #[repr(C, packed(4))]
-struct Neighbour<W: Copy> {
-    vertex: u32,
-    weight: W,
+pub struct Neighbour<W: Copy> {
+    /// The vertex.
+    pub vertex: u32,
+    /// The link's weight.
+    pub weight: W,
 }
 
 /// The links of one block, grouped by their key.
+#[derive(Serialize, Deserialize)]
+#[serde(bound = "")]
 pub struct Adjacency<W: Weight> {
     first: usize,
     starts: Vec<usize>,
-    neighbours: Vec<Neighbour<W>>,
+    pub(super) neighbours: Vec<Neighbour<W>>,
 }
 
 impl<W: Weight> Adjacency<W> {
     /// From the links whose key is in `span`.
     pub fn new(span: Range<usize>, pieces: &[Vec<Link<W>>]) -> Self {
-        let (starts, neighbours) = counting_sort(
-            pieces,
-            span.len(),
-            |link| link.key.into(),
-            |link| Neighbour { vertex: link.other, weight: link.weight },
-        );
+        let keep = |link: &Link<W>| Neighbour { vertex: link.other, weight: link.weight };
+        let (starts, neighbours) = counting_sort(pieces, span.len(), |link| link.key.into(), keep);
         Self { first: span.start, starts, neighbours }
     }
 
@@ -46,8 +42,21 @@ impl<W: Weight> Adjacency<W> {
         size_of_val(self.starts.as_slice()) + size_of_val(self.neighbours.as_slice())
     }
 
+    /// The vertices of the block.
+    pub fn vertices(&self) -> Range<u32> {
+        self.first as u32..(self.first + self.starts.len() - 1) as u32
+    }
+
+    /// The list of a vertex of the block.
     #[inline(always)]
-    fn visit(&self, frontier: &[u32], mut each: impl FnMut(u32, &[Neighbour<W>])) {
+    pub fn of(&self, vertex: u32) -> &[Neighbour<W>] {
+        let local = vertex as usize - self.first;
+        &self.neighbours[self.starts[local]..self.starts[local + 1]]
+    }
+
+    /// Hands `each` the list of every vertex of `frontier`, which must lie in the block.
+    #[inline(always)]
+    pub fn visit(&self, frontier: &[u32], mut each: impl FnMut(u32, &[Neighbour<W>])) {
         for (index, &vertex) in frontier.iter().enumerate() {
             if let Some(&ahead) = frontier.get(index + 2 * LOOKAHEAD) {
                 prefetch(&self.starts, ahead as usize - self.first);
@@ -55,91 +64,58 @@ impl<W: Weight> Adjacency<W> {
             if let Some(&ahead) = frontier.get(index + LOOKAHEAD) {
                 prefetch(&self.neighbours, self.starts[ahead as usize - self.first]);
             }
-            let local = vertex as usize - self.first;
-            each(vertex, &self.neighbours[self.starts[local]..self.starts[local + 1]]);
+            each(vertex, self.of(vertex));
         }
     }
-}
 
-/// One bit a vertex.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Visited(Vec<AtomicU64>);
-
-impl Visited {
-    /// No vertex yet.
-    pub fn new(vertices: usize) -> Self {
-        Self((0..vertices.div_ceil(64)).map(|_| AtomicU64::new(0)).collect())
+    /// Puts each list in order, so that nothing depends on the order in which the edges came.
+    pub fn sort(&mut self) {
+        for ends in self.starts.windows(2) {
+            self.neighbours[ends[0]..ends[1]].sort_unstable_by_key(|next| (next.vertex, { next.weight }.sort_key()));
+        }
     }
 
-    /// Marks a vertex.
-    #[inline]
-    pub fn insert(&mut self, vertex: u32) {
-        *self.0[vertex as usize / 64].get_mut() |= 1 << (vertex % 64);
+    /// Sorts the lists, drops loops and joins parallel links.
+    pub fn simplify(&mut self) {
+        self.sort();
+        let (mut kept, mut start) = (0, 0);
+        for (vertex, end) in self.vertices().zip(&mut self.starts[1..]) {
+            let first = kept;
+            for at in std::mem::replace(&mut start, *end)..*end {
+                let next = self.neighbours[at];
+                match self.neighbours[first..kept].last_mut() {
+                    _ if next.vertex == vertex => {}
+                    Some(last) if last.vertex == next.vertex => last.weight = { last.weight }.join(next.weight),
+                    _ => (self.neighbours[kept], kept) = (next, kept + 1),
+                }
+            }
+            *end = kept;
+        }
+        self.neighbours.truncate(kept);
+    }
+
+    /// Each link as an edge from its key, without its weight.
+    pub fn to_edges(&self) -> EdgeList {
+        let mut src = Vec::with_capacity(self.neighbours.len());
+        self.vertices().zip(&self.starts[1..]).for_each(|(vertex, &end)| src.resize(end, vertex));
+        EdgeList { src, dst: self.neighbours.iter().map(|next| next.vertex).collect(), weights: vec![] }
     }
 }
 
 impl Adjacency<()> {
-    /// Appends the unvisited neighbours of `frontier`, which must lie in this block.
-    pub fn expand(&self, frontier: &[u32], visited: &Visited, found: &mut Vec<u32>) {
-        let words = visited.0.as_slice();
-        self.visit(frontier, |_, neighbours| {
-            for neighbour in neighbours {
-                let (word, bit) = (&words[neighbour.vertex as usize / 64], 1 << (neighbour.vertex % 64));
-                let seen = word.load(Relaxed);
-                if seen & bit == 0 {
-                    // A race can lose a bit, which only repeats a report: the driver marks them all again.
-                    word.store(seen | bit, Relaxed);
-                    found.push(neighbour.vertex);
-                }
+    /// For each vertex, the commonest label of its neighbours and the smallest of several; its own if it has none.
+    pub fn commonest(&self, labels: &[u32]) -> Vec<u32> {
+        let mut heard: Vec<u32> = self.neighbours.iter().map(|next| labels[next.vertex as usize]).collect();
+        let choose = |(vertex, ends): (u32, &[usize])| {
+            let heard = &mut heard[ends[0]..ends[1]];
+            let middle = heard.get(heard.len() / 2).copied().unwrap_or(labels[vertex as usize]);
+            // Once labels have spread most vertices hear a majority, which needs no sort to find.
+            if 2 * heard.iter().filter(|&&label| label == middle).count() > heard.len() {
+                return middle;
             }
-        });
-    }
-}
-
-/// The shortest distance known for each vertex. Non-negative doubles order as their bits do.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Distances(Vec<AtomicU64>);
-
-impl Distances {
-    /// Every vertex infinitely far.
-    pub fn new(vertices: usize) -> Self {
-        Self((0..vertices).map(|_| AtomicU64::new(f64::INFINITY.to_bits())).collect())
-    }
-
-    /// The distance of a vertex.
-    #[inline]
-    pub fn get(&self, vertex: u32) -> f64 {
-        f64::from_bits(self.0[vertex as usize].load(Relaxed))
-    }
-
-    /// Records a distance unless a shorter one is known. Returns whether it is now the vertex's distance.
-    #[inline]
-    pub fn offer(&mut self, vertex: u32, distance: f64) -> bool {
-        let known = self.0[vertex as usize].get_mut();
-        *known = distance.to_bits().min(*known);
-        *known == distance.to_bits()
-    }
-}
-
-impl Adjacency<f64> {
-    /// Appends each neighbour of `frontier` that an edge brings nearer, with its new distance.
-    pub fn relax(&self, frontier: &[u32], distances: &Distances, improved: &mut Vec<(u32, f64)>) {
-        let known = distances.0.as_slice();
-        self.visit(frontier, |vertex, neighbours| {
-            let base = distances.get(vertex);
-            for neighbour in neighbours {
-                let (slot, distance) = (&known[neighbour.vertex as usize], base + neighbour.weight);
-                if distance.to_bits() < slot.load(Relaxed) {
-                    // A race can keep the longer of two distances: the driver offers them both again.
-                    slot.store(distance.to_bits(), Relaxed);
-                    improved.push((neighbour.vertex, distance));
-                }
-            }
-        });
-    }
-
-    /// About `count` weights, evenly spread over the block.
-    pub fn sample_weights(&self, count: usize) -> impl Iterator<Item = f64> {
-        self.neighbours.iter().step_by(self.neighbours.len() / count + 1).map(|neighbour| neighbour.weight)
+            heard.sort_unstable();
+            heard.chunk_by(|a, b| a == b).rev().max_by_key(|same| same.len()).map_or(middle, |same| same[0])
+        };
+        self.vertices().zip(self.starts.windows(2)).map(choose).collect()
     }
 }

@@ -27,6 +27,27 @@ impl EdgeList {
         self.src.iter_mut().chain(&mut self.dst).for_each(|vertex| *vertex = table[*vertex as usize]);
     }
 
+    /// Each edge turned round.
+    #[must_use]
+    pub fn reversed(self) -> Self {
+        Self { src: self.dst, dst: self.src, ..self }
+    }
+
+    /// The edges between the `ranks` of their ends, each from the lower. If `with_ways`, their weights say which were turned.
+    #[must_use]
+    pub fn upward(&self, ranks: &[u32], with_ways: bool) -> Self {
+        let [mut src, mut dst] =
+            [&self.src, &self.dst].map(|ends| Vec::from_iter(ends.iter().map(|&vertex| ranks[vertex as usize])));
+        let weights = src
+            .iter()
+            .zip(&dst)
+            .take_while(|_| with_ways)
+            .map(|(src, dst)| if src < dst { 1.0 } else { 2.0 })
+            .collect();
+        src.iter_mut().zip(&mut dst).for_each(|(src, dst)| (*src, *dst) = (u32::min(*src, *dst), u32::max(*src, *dst)));
+        Self { src, dst, weights }
+    }
+
     /// Drops the edges that touch `vertex`.
     pub fn drop_touching(&mut self, vertex: u32) {
         let mut kept = 0;
@@ -82,21 +103,91 @@ impl Presence {
     }
 }
 
-/// What a [`Link`] carries: a weight or nothing.
+/// What a [`Link`] carries: nothing, a weight, or as a `u8` a bit for each way that it runs.
 pub trait Weight: Copy + Default + Send + Sync + Serialize + DeserializeOwned + 'static {
     /// The weight of an edge of the list.
     fn of(edges: &EdgeList, edge: usize) -> Self;
+
+    /// What it counts for.
+    fn value(self) -> f64;
+
+    /// Orders parallel links.
+    #[inline(always)]
+    fn sort_key(self) -> u64 {
+        0
+    }
+
+    /// The one link that stands for two parallel ones.
+    #[inline(always)]
+    #[must_use]
+    fn join(self, _: Self) -> Self {
+        self
+    }
+
+    /// An amount for each unit of weight, in the form that [`Self::carry`] takes.
+    #[inline(always)]
+    fn offer(amount: f64) -> u64 {
+        amount.to_bits()
+    }
+
+    /// The whole amount that this weight carries.
+    #[inline(always)]
+    fn carry(self, offer: u64) -> u64 {
+        (f64::from_bits(offer) * self.value()) as i64 as u64
+    }
 }
 
 impl Weight for () {
     #[inline(always)]
     fn of(_: &EdgeList, _: usize) {}
+
+    #[inline(always)]
+    fn value(self) -> f64 {
+        1.0
+    }
+
+    #[inline(always)]
+    fn offer(amount: f64) -> u64 {
+        amount as i64 as u64
+    }
+
+    #[inline(always)]
+    fn carry(self, offer: u64) -> u64 {
+        offer
+    }
 }
 
 impl Weight for f64 {
     #[inline(always)]
     fn of(edges: &EdgeList, edge: usize) -> f64 {
         edges.weights[edge]
+    }
+
+    #[inline(always)]
+    fn value(self) -> f64 {
+        self
+    }
+
+    #[inline(always)]
+    fn sort_key(self) -> u64 {
+        self.to_bits()
+    }
+}
+
+impl Weight for u8 {
+    #[inline(always)]
+    fn of(edges: &EdgeList, edge: usize) -> u8 {
+        edges.weights[edge] as u8
+    }
+
+    #[inline(always)]
+    fn value(self) -> f64 {
+        self.div_ceil(2).into()
+    }
+
+    #[inline(always)]
+    fn join(self, other: u8) -> u8 {
+        self | other
     }
 }
 

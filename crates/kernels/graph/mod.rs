@@ -2,14 +2,25 @@
 //!
 //! Edges arrive as [`EdgeList`]s in any order. One radix step ([`Ranges::scatter`]) sends each to the block
 //! of its key vertex, and a counting sort that fits in cache turns a block into [`Adjacency`] lists for
-//! traversals or [`Tiles`] for sums over all edges.
+//! traversals or [`Tiles`] for sums over all edges. Algorithms that wander between blocks take the [`Whole`] graph.
 
 mod adjacency;
+mod betweenness;
 mod components;
+mod cores;
 mod edges;
+mod interner;
+mod louvain;
+mod strong;
 mod tiles;
+mod traversal;
+mod triangles;
+mod whole;
 
-pub use adjacency::{Adjacency, Distances, Visited};
+pub use adjacency::{Adjacency, Neighbour};
 pub use components::Components;
 pub use edges::{EdgeList, Link, Presence, Ranges, Weight, narrow_into};
+pub use interner::{Interner, Keys};
 pub use tiles::Tiles;
+pub use traversal::{Distances, Visited};
+pub use whole::Whole;

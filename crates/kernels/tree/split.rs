@@ -148,6 +148,9 @@ impl Judge<'_> {
                 let mut cut = 0;
                 for (index, &code) in order[..order.len().saturating_sub(1)].iter().enumerate() {
                     add(left, code);
+                    if self.cannot_beat(best_gain, left) {
+                        continue;
+                    }
                     let gain = self.gain(parent, left, right);
                     if gain > best_gain && (attempt == 0 || index > 0) {
                         (best_gain, cut) = (gain, index + 1);
@@ -207,6 +210,18 @@ impl Judge<'_> {
             Impurity::Entropy => parts.filter(|&part| part > 0.0).map(|part| part * (part / units).log2()).sum(),
             _ => parts.map(|part| part * part).sum::<f64>() / units,
         }
+    }
+
+    /// Rules out most splits of real values without the divisions of [`Self::gain`], with room for any rounding.
+    #[inline(always)]
+    fn cannot_beat(self, gain: f64, left: &[i64]) -> bool {
+        let target @ (Target::Values { label, .. } | Target::Residuals { label, .. }) = self.target else {
+            return false;
+        };
+        let (own, all) = (target.units(left), target.units(self.total));
+        let (found, expected) = (target.part(left, 0) * all, target.part(self.total, 0) * own);
+        let excess = ((found - expected).abs() + 1e-12 * found.abs()) * (label.value_of(1.0) / all);
+        excess * excess < gain * (1.0 - 1e-6) * own * (all - own)
     }
 
     /// The fall in impurity, or 0 if the split is not allowed. Fills `right`.

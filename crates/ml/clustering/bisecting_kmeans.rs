@@ -214,7 +214,7 @@ impl Estimator for BisectingKMeans {
             (selected.prepare(ByRow(inputs))?, KMeansSummary { converged: true, ..KMeansSummary::default() });
         let mut splitter =
             Splitter { stage: self, places: points.scratch(), points, assign: Assign { tree, settled: 1 }, summary };
-        let members = splitter.grow()?;
+        let members = frame.session().install(|| splitter.grow())?;
 
         let (Splitter { assign: Assign { tree, .. }, mut summary, .. }, factor) =
             (splitter, if cosine { 0.5 } else { 1.0 });

@@ -1,6 +1,6 @@
 //! The mean loss with its penalty, in coordinates in which every feature is centred and about equally curved.
 
-use std::cell::Cell;
+use parking_lot::Mutex;
 
 use serde::{Deserialize, Serialize};
 use tindra_core::pass::{Partition, Pass, Reduce};
@@ -94,7 +94,7 @@ pub(crate) struct Objective<'a> {
     fit_intercept: bool,
     method: Method,
     /// Of the last evaluation: the sum of the losses, Pearson's statistic and the mean curvature.
-    pub totals: Cell<[f64; 3]>,
+    pub totals: Mutex<[f64; 3]>,
 }
 
 impl<'a> Objective<'a> {
@@ -130,7 +130,7 @@ impl<'a> Objective<'a> {
         let is_small = outputs == 1 && !training.is_sparse && spread.width() <= MAX_NEWTON_FEATURES;
         let method = if is_small || is_glm { Method::Newton } else { Method::Lbfgs };
         let axes = (0..spread.width()).filter_map(axis).chain(intercept).collect();
-        Self { training, loss, outputs, axes, fit_intercept, method, totals: Cell::default() }
+        Self { training, loss, outputs, axes, fit_intercept, method, totals: Mutex::default() }
     }
 
     /// Multiplies the L2 penalty.
@@ -201,15 +201,17 @@ impl<'a> Objective<'a> {
             .filter(|_| with_hessian)
             .flat_map(|a| self.axes.iter().map(move |b| curvature(a, b)))
             .collect();
-        self.totals.set([sums.loss, sums.pearson, sums.hessian.last().map_or(0.0, |total| total * share)]);
+        *self.totals.lock() = [sums.loss, sums.pearson, sums.hessian.last().map_or(0.0, |total| total * share)];
         Ok(Evaluation { value, gradient, hessian })
     }
 
     fn search(&self, start: Vec<f64>, limits: (usize, f64), thinning: usize) -> Result<Minimum> {
         let l1: Vec<f64> = self.axes.iter().flat_map(|axis| std::iter::repeat_n(axis.l1, self.outputs)).collect();
         let progress = self.training.session.progress("iterations", limits.0);
-        minimise(self.method, start, &l1, limits, |point| {
-            self.evaluate(point, thinning).inspect(|_| progress.advance(1))
+        self.training.session.install(|| {
+            minimise(self.method, start, &l1, limits, |point| {
+                self.evaluate(point, thinning).inspect(|_| progress.advance(1))
+            })
         })
     }
 

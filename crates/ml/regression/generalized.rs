@@ -56,7 +56,7 @@ impl Estimator for GeneralizedLinearRegression {
         let point = start(&mut objective, glm, labels.mean(0))?;
         let (mut found, mut strength) = (objective.minimise(point, (self.max_iter, self.tol))?, 1.0);
         for refits in (0..=self.max_iter).take_while(|_| self.reg_param > 0.0) {
-            let change = objective.totals.get()[2] / strength;
+            let change = objective.totals.lock()[2] / strength;
             if (change - 1.0).abs() <= self.tol.max(1e-12) || refits == self.max_iter {
                 found.converged &= refits < self.max_iter;
                 break;
@@ -68,7 +68,7 @@ impl Estimator for GeneralizedLinearRegression {
         }
 
         let (mut state, [half_deviance, pearson, _]) =
-            (objective.state("GeneralizedLinearRegression", &found)?, objective.totals.get());
+            (objective.state("GeneralizedLinearRegression", &found)?, *objective.totals.lock());
         let degrees = Some(training.row_count() as f64 - objective.size() as f64)
             .filter(|_| !matches!(self.family, GlmFamily::Binomial | GlmFamily::Poisson));
         let dispersion = degrees.map_or(Some(1.0), |degrees| (degrees > 0.0).then(|| pearson / degrees));

@@ -20,6 +20,7 @@ mod text;
 mod vector_assembler;
 mod vector_indexer;
 mod vector_slicer;
+mod vertex_features;
 
 pub use binarizer::Binarizer;
 pub use bucketizer::{Bucketizer, QuantileDiscretizer};
@@ -43,6 +44,7 @@ pub use text::{
 pub use vector_assembler::VectorAssembler;
 pub use vector_indexer::{VectorIndexer, VectorIndexerModel, VectorIndexerState};
 pub use vector_slicer::VectorSlicer;
+pub use vertex_features::{GraphFeature, GraphFeaturesModel, VertexFeatures, VertexFeaturesState};
 
 use crate::{Error, Result};
 

@@ -1,73 +1,12 @@
-use petgraph::algo::dijkstra;
-use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::unionfind::UnionFind;
 use proptest::prelude::*;
-use tindra::arrow::array::ArrayRef;
+
 use tindra::pass::Backend;
 use tindra::prelude::*;
 
+use super::networks::{Sample, samples};
 use super::seeded;
 use crate::support::*;
-
-/// A graph with loops, parallel edges, sinks and isolated vertices. Ids rise with the index.
-#[derive(Clone, Debug)]
-struct Sample {
-    vertices: usize,
-    edges: Vec<(usize, usize, f64)>,
-    style: usize,
-    partitions: usize,
-}
-
-fn samples() -> impl Strategy<Value = Sample> {
-    let weight = || prop_oneof![Just(0.0), 0.0..10.0, (0.0..40.0).prop_map(f64::exp2)];
-    (1..300usize).prop_flat_map(move |vertices| {
-        (prop::collection::vec((0..vertices, 0..vertices, weight()), 0..3 * vertices), 0..5usize, 1..6usize)
-            .prop_map(move |(edges, style, partitions)| Sample { vertices, edges, style, partitions })
-    })
-}
-
-impl Sample {
-    fn id(&self, vertex: usize) -> String {
-        let vertex = vertex as i64;
-        match self.style {
-            0 => vertex.to_string(),
-            1 => (3 * vertex + 7).to_string(),
-            2 => (vertex << 24).to_string(),
-            3 => ((vertex - 50) << 50).to_string(),
-            _ => format!("v{vertex:04}"),
-        }
-    }
-
-    fn ids(&self, vertices: impl Iterator<Item = usize>) -> ArrayRef {
-        let ids = vertices.map(|vertex| self.id(vertex));
-        if self.style < 4 { column(ids.map(|id| id.parse::<i64>().unwrap())) } else { texts(ids) }
-    }
-
-    fn graph(&self, session: &Session) -> Graph {
-        let edges = table([
-            ("src", self.ids(self.edges.iter().map(|edge| edge.0))),
-            ("dst", self.ids(self.edges.iter().map(|edge| edge.1))),
-            ("weight", column(self.edges.iter().map(|edge| edge.2))),
-        ]);
-        let vertices = session.from_columns([("id", self.ids((0..self.vertices).rev()))]).unwrap();
-        Graph::new(vertices, partitioned(session, &edges, self.partitions)).unwrap()
-    }
-
-    fn petgraph_distances(&self, direction: PathDirection, cost: impl Fn(f64) -> f64) -> Vec<Option<f64>> {
-        let mut graph = DiGraph::<(), f64>::new();
-        let nodes: Vec<NodeIndex> = (0..self.vertices).map(|_| graph.add_node(())).collect();
-        for &(src, dst, weight) in &self.edges {
-            if direction != PathDirection::To {
-                graph.add_edge(nodes[src], nodes[dst], weight);
-            }
-            if direction != PathDirection::From {
-                graph.add_edge(nodes[dst], nodes[src], weight);
-            }
-        }
-        let found = dijkstra(&graph, nodes[0], None, |edge| cost(*edge.weight()));
-        nodes.iter().map(|node| found.get(node).copied()).collect()
-    }
-}
 
 proptest! {
     #![proptest_config(seeded(40))]
@@ -118,7 +57,9 @@ proptest! {
         let results = |sample: &Sample, session: tindra::SessionBuilder| {
             let (graph, source) = (sample.graph(&session.build().unwrap()), sample.id(0));
             let personal = PageRank::new().source(&source).max_iter(5);
-            [graph.pagerank(PageRank::new().tol(1e-3)), graph.pagerank(personal), graph.connected_components(), graph.bfs(&source), graph.sssp(&source)]
+            [graph.pagerank(PageRank::new().tol(1e-3)), graph.pagerank(personal), graph.connected_components(), graph.bfs(&source), graph.sssp(&source),
+                graph.pagerank(PageRank::new().weight_col("weight").max_iter(3)), graph.nearest(Sources::new([&source]).weight_col("weight")),
+                graph.louvain(Louvain::new().weight_col("weight")), graph.label_propagation(3), graph.triangle_count(), graph.betweenness(Betweenness::new().samples(9))]
                 .map(|result| rows(&result.unwrap()))
         };
         let first = results(&sample, Session::builder().threads(1));

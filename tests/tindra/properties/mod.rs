@@ -5,7 +5,9 @@ mod formats;
 mod graphs;
 mod learners;
 mod models;
+mod networks;
 mod samples;
+mod structure;
 
 use proptest::test_runner::{Config, RngSeed};
 

@@ -10,7 +10,7 @@ use super::{BoostLoss, BoostRows, Ensemble};
 use crate::algebra::sum_pairs;
 use crate::columns::extent;
 use crate::cpu::vectorised;
-use crate::exp::softplus;
+use crate::exp::{map_rows, softplus};
 use crate::linear::Loss;
 use crate::random::{Purpose, Stream};
 use crate::tree::Target;
@@ -166,14 +166,14 @@ impl Ensemble {
             };
             match self.loss {
                 BoostLoss::Absolute if !is_first => {
-                    rows.each(|margin, label| ((label - margin).abs(), if label < margin { -1.0 } else { 1.0 }))
+                    rows.each(move |margin, label| ((label - margin).abs(), if label < margin { -1.0 } else { 1.0 }))
                 }
                 BoostLoss::Squared | BoostLoss::Absolute => {
-                    rows.each(|margin, label| ((label - margin).powi(2), 2.0 * factor * (label - margin)))
+                    rows.each(move |margin, label| ((label - margin).powi(2), 2.0 * factor * (label - margin)))
                 }
                 BoostLoss::Classes(..3) => rows.each(
                     #[inline(always)]
-                    |margin, label| {
+                    move |margin, label| {
                         let sign = 2.0 * label - 1.0;
                         let (loss, slope, _) = softplus(-2.0 * sign * margin);
                         (2.0 * loss, 4.0 * factor * sign * slope)
@@ -246,14 +246,11 @@ struct Step<'a> {
 impl Step<'_> {
     #[inline(always)]
     fn each(&mut self, terms: impl Fn(f64, f64) -> (f64, f64)) {
-        vectorised(
+        map_rows(
+            [self.margins, self.labels],
+            [self.losses, self.residuals],
             #[inline(always)]
-            || {
-                let outputs = self.losses.iter_mut().zip(&mut *self.residuals);
-                for ((&margin, &label), (loss, residual)) in self.margins.iter().zip(self.labels).zip(outputs) {
-                    (*loss, *residual) = terms(margin, label);
-                }
-            },
+            move |[margin, label]| terms(margin, label).into(),
         );
     }
 }

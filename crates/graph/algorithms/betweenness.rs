@@ -1,0 +1,77 @@
+//! How many shortest paths pass through each vertex.
+
+use tindra_core::DataFrame;
+use tindra_kernels::random::{Purpose, Stream};
+use tindra_model::vector::number_array;
+use tindra_model::{Error, Result};
+
+use crate::build::Order;
+use crate::{Graph, PathDirection};
+
+/// The parameters of [`Graph::betweenness`].
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Betweenness {
+    undirected: bool,
+    normalized: bool,
+    samples: Option<usize>,
+    seed: u64,
+}
+
+impl Betweenness {
+    /// Exact, along the direction of the edges. That takes a search from every vertex.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Whether paths take edges either way. Each pair of vertices then counts once.
+    pub fn undirected(self, undirected: bool) -> Self {
+        Self { undirected, ..self }
+    }
+
+    /// Whether to divide by the number of pairs of other vertices.
+    pub fn normalized(self, normalized: bool) -> Self {
+        Self { normalized, ..self }
+    }
+
+    /// Estimates from searches from this many random vertices.
+    pub fn samples(self, samples: usize) -> Self {
+        Self { samples: Some(samples), ..self }
+    }
+
+    /// The seed of those vertices. The default is 0.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+}
+
+impl Graph {
+    /// Adds `betweenness`: each vertex's share of the paths of fewest edges between two others, summed over all pairs.
+    /// Loops and parallel edges are ignored.
+    pub fn betweenness(&self, params: Betweenness) -> Result<DataFrame> {
+        if params.samples == Some(0) {
+            return Err(Error::parameter("samples must be at least 1"));
+        }
+        self.check_outputs(["betweenness"])?;
+        let direction = if params.undirected { PathDirection::Undirected } else { PathDirection::From };
+        let (vertices, graph) = self.whole::<()>(None, direction, Order::Simple)?;
+        let (mut sources, draws): (Vec<u32>, _) =
+            ((0..graph.count() as u32).collect(), Stream::new(params.seed, Purpose::Sources));
+        if let Some(samples) = params.samples.filter(|&samples| samples < graph.count()) {
+            sources.select_nth_unstable_by_key(samples, |&vertex| draws.bits(vertex.into()));
+            sources.truncate(samples);
+        }
+        let (progress, count) = (self.session().progress("searches", sources.len()), graph.count() as f64);
+        let totals = self.session().install(|| graph.betweenness(&sources, || progress.advance(1)));
+        let pairs = if params.normalized {
+            ((count - 1.0) * (count - 2.0)).max(1.0)
+        } else {
+            1.0 + f64::from(params.undirected)
+        };
+        let factor = count / sources.len() as f64 / pairs;
+        self.result(
+            &vertices,
+            [("betweenness", number_array(totals.into_iter().map(|total| total * factor).collect::<Vec<_>>()))],
+        )
+    }
+}
