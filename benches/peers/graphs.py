@@ -3,6 +3,7 @@
 Usage: python benches/peers/graphs.py [JOB]...
 """
 
+import os
 import sys
 import tempfile
 import time
@@ -33,13 +34,17 @@ def rmat(scale: int) -> pl.DataFrame:
 
 def kit(edges: pl.DataFrame, directed: bool = True, weighted: bool = False, simple: bool = False) -> Any:
     """A NetworKit graph."""
-    ends = tuple(edges[end].to_numpy().astype(np.uint64) for end in ("src", "dst"))
-    graph = nk.Graph(int(max(end.max() for end in ends)) + 1, weighted, directed)
-    graph.addEdges((edges["weight"].to_numpy().copy(), ends) if weighted else ends)
+    count = int(np.max(edges.select("src", "dst").to_numpy())) + 1
     if simple:
-        graph.removeSelfLoops()
-        graph.removeMultiEdges()
-    return graph
+        turned = (
+            edges
+            if directed
+            else edges.select(src=pl.min_horizontal("src", "dst"), dst=pl.max_horizontal("src", "dst"))
+        )
+        edges = turned.filter(pl.col("src") != pl.col("dst")).unique(["src", "dst"])
+    ends = tuple(edges[end].to_numpy(writable=True) for end in ("src", "dst"))
+    data = (edges["weight"].to_numpy(writable=True), ends) if weighted else ends
+    return nk.GraphFromCoo(data, count, weighted=weighted, directed=directed)
 
 
 def ig(edges: pl.DataFrame, directed: bool = True, simple: bool = False) -> Any:
@@ -56,6 +61,7 @@ def ranked(graph: Any) -> Any:
 
 
 Peer = Callable[[pl.DataFrame], Any] | None
+PEERS = ["NetworKit", "igraph"]
 WEIGHTED = ["--weight-col", "weight"]
 
 # Tindra's arguments, NetworKit's work and igraph's.
@@ -64,7 +70,7 @@ JOBS: dict[str, tuple[list[str], Peer, Peer]] = {
     "pagerank, weighted": (
         ["pagerank", "--max-iter", "20", *WEIGHTED],
         lambda e: ranked(kit(e, weighted=True)),
-        lambda e: ig(e).pagerank(weights=e["weight"].to_numpy()),
+        lambda e: ig(e).pagerank(weights=e["weight"].to_list()),
     ),
     "pagerank, personalised": (
         ["pagerank", "--source", "0", "--source", "1"],
@@ -86,12 +92,12 @@ JOBS: dict[str, tuple[list[str], Peer, Peer]] = {
     "sssp": (
         ["sssp", "--source", "0"],
         lambda e: nk.distance.Dijkstra(kit(e, weighted=True), 0, False).run(),
-        lambda e: ig(e).distances(0, weights=e["weight"].to_numpy()),
+        lambda e: ig(e).distances(0, weights=e["weight"].to_list()),
     ),
     "nearest of 1,000": (
         ["nearest", "--sources", ",".join(SOURCES), *WEIGHTED],
         None,
-        lambda e: ig(e).voronoi(list(map(int, SOURCES)), weights=e["weight"].to_numpy()),
+        lambda e: ig(e).voronoi(list(map(int, SOURCES)), weights=e["weight"].to_list()),
     ),
     "triangles": (
         ["triangle-count"],
@@ -134,11 +140,13 @@ def tindra(arguments: list[str], edges: Path) -> float:
         return min(run([binaries()["tindra"], "graph", *arguments, *files]).seconds for _ in range(3))
 
 
-def peer(work: Callable[[pl.DataFrame], Any], edges: Path) -> float:
-    """One run, from reading the file."""
-    start = time.perf_counter()
+def peer(name: str, who: str, edges: str) -> None:
+    """Prints the seconds of one run, from reading the file. A peer may leave the process unfit for another."""
+    work, start = JOBS[name][1:][PEERS.index(who)], time.perf_counter()
+    assert work
     work(pl.read_parquet(edges))
-    return time.perf_counter() - start
+    print(time.perf_counter() - start, 0, flush=True)
+    os._exit(0)
 
 
 def main() -> None:
@@ -160,8 +168,9 @@ def main() -> None:
     for name, (arguments, *peers) in JOBS.items():
         if name.startswith(chosen):
             edges = small if name.endswith("exact") else large
+            able = [who for who, work in zip(PEERS, peers, strict=True) if work]
             theirs, fastest = min(
-                (peer(work, edges), who) for work, who in zip(peers, ["NetworKit", "igraph"], strict=True) if work
+                (reported([sys.executable, __file__, "--peer", name, who, edges], 1)[0], who) for who in able
             )
             show(name, fastest, theirs, tindra(arguments, edges))
     if "text ids".startswith(chosen):
@@ -172,4 +181,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    peer(*sys.argv[2:]) if sys.argv[1:2] == ["--peer"] else main()

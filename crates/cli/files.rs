@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use serde_json::Value;
-use tindra::arrow::datatypes::{DataType, Field};
+use tindra::arrow::datatypes::{DataType, Field, FieldRef, Schema};
 use tindra::ml::param::{ParamMap, configure};
 use tindra::ml::schema::is_text;
 use tindra::{DataFrame, DataFrameReader, Format, ReadOptions, Result, SaveMode, Session};
@@ -27,7 +27,7 @@ pub fn to_params(flags: &[(String, String)]) -> ParamMap {
     flags.iter().map(|(name, text)| (name.clone(), value(text))).collect()
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Input")]
 pub struct Input {
     /// The format of the input: csv, jsonl, parquet, arrow, avro, orc, libsvm, text or edge-list [default: by suffix]
@@ -43,11 +43,19 @@ pub struct Input {
     /// The only columns to read, with their types. With header=false they are matched by position
     #[arg(long, conflicts_with = "types", value_name = "COLUMNS")]
     schema: Option<String>,
+    /// Whether only the type of `id` applies, or all but that.
+    #[arg(skip)]
+    only_id: Option<bool>,
 }
 
 impl Input {
     pub fn read(&self, session: &Session, path: &Path) -> Result<DataFrame> {
         self.read_keeping_text(session, path, self.format, |_| false)
+    }
+
+    /// The flags as they apply to one of a graph's two files: a type for `id` to the vertices, the others to the edges.
+    pub fn for_part(&self, is_vertices: bool) -> Self {
+        Self { schema: self.schema.clone().filter(|_| !is_vertices), only_id: Some(is_vertices), ..self.clone() }
     }
 
     /// Reads again, as text, the columns whose inferred type `is_wrong`.
@@ -61,7 +69,10 @@ impl Input {
         let options = configure(ReadOptions::default(), &to_params(&self.option))?;
         let parse =
             |columns: &Option<String>| columns.as_deref().map(|columns| session.parse_schema(columns)).transpose();
-        let (types, schema) = (parse(&self.types)?, parse(&self.schema)?);
+        let applies = |field: &FieldRef| self.only_id.is_none_or(|only_id| only_id == (field.name() == "id"));
+        let types = parse(&self.types)?
+            .map(|types| Schema::new(Vec::from_iter(types.fields().iter().filter(|field| applies(field)).cloned())));
+        let schema = parse(&self.schema)?;
         let is_given = |field: &Field| types.iter().chain(&schema).any(|given| given.index_of(field.name()).is_ok());
         let reader = || {
             let reader = format.into_iter().fold(session.read().options(options.clone()), DataFrameReader::format);

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::{Args, Subcommand};
 use tindra::ErrorKind;
 use tindra::arrow::datatypes::Field;
+use tindra::ml::schema;
 use tindra::prelude::*;
 
 use crate::files::{Input, Output};
@@ -108,7 +109,7 @@ pub enum Algorithm {
     /// Count each vertex's edges
     Degrees {
         /// The edges in, out, or both
-        #[arg(long, default_value = "both")]
+        #[arg(long, default_value = "both", conflicts_with = "undirected")]
         direction: EdgeDirection,
         #[command(flatten)]
         job: Job,
@@ -182,8 +183,8 @@ impl Weights {
     }
 }
 
-/// The fields of struct columns as columns.
-fn flattened(matches: &DataFrame) -> Result<DataFrame> {
+/// The fields of struct columns as columns, in the rows that meet a condition on either.
+fn flattened(matches: &DataFrame, condition: Option<&str>) -> Result<DataFrame> {
     let (schema, mut columns) = (matches.schema(), vec![]);
     for whole in schema.fields() {
         if let DataType::Struct(parts) = whole.data_type() {
@@ -192,7 +193,8 @@ fn flattened(matches: &DataFrame) -> Result<DataFrame> {
             }));
         }
     }
-    matches.select(columns)
+    let both = matches.select(matches.columns().into_iter().map(col).chain(columns))?;
+    condition.into_iter().try_fold(both, |both, condition| both.filter(condition))?.drop(matches.columns())
 }
 
 #[derive(Args)]
@@ -225,30 +227,74 @@ pub struct Job {
     output: Output,
 }
 
+/// The fields that hold ids.
+fn id_fields(table: &DataFrame, names: &[&str]) -> Vec<Field> {
+    names.iter().filter_map(|name| table.schema().field_with_name(name).ok().cloned()).collect()
+}
+
 impl Job {
-    /// An id such as `1.10` is not a number.
-    fn read(&self, session: &Session, path: &Path, is_edges: bool) -> Result<DataFrame> {
-        let name = path.to_string_lossy().to_lowercase();
-        let is_list = [".txt", ".txt.gz", ".txt.zst"].iter().any(|suffix| name.ends_with(suffix));
-        let format = self
-            .input
-            .format
-            .filter(|&format| format != Format::EdgeList || is_edges)
-            .or(is_list.then_some(Format::EdgeList));
-        let is_wrong =
-            |field: &Field| ["src", "dst", "id"].contains(&field.name().as_str()) && !field.data_type().is_integer();
-        let table = self.input.read_keeping_text(session, path, format, is_wrong)?;
+    /// With `as_text`, ids are read as they are spelt: `1.10` is not a number, nor `NA` a null.
+    fn read(&self, session: &Session, path: &Path, is_edges: bool, as_text: bool) -> Result<DataFrame> {
+        let format =
+            self.input.format.filter(|&format| format != Format::EdgeList || is_edges).or(Format::of_edges(path));
+        let input = if self.vertices.is_some() { self.input.for_part(!is_edges) } else { self.input.clone() };
+        let table = input.read_keeping_text(session, path, format, |field| {
+            as_text && ["src", "dst", "id"].contains(&field.name().as_str())
+        })?;
         if table.columns() == ["src"] && !is_edges { table.with_column_renamed("src", "id") } else { Ok(table) }
+    }
+
+    /// The table with its ids as integers, if they are. Tools such as pandas write those as `7.0` in a column with a gap.
+    fn with_integers(mut table: DataFrame, names: &[&str]) -> Result<Option<DataFrame>> {
+        for field in id_fields(&table, names)
+            .iter()
+            .filter(|field| !field.data_type().is_integer() && !field.data_type().is_null())
+        {
+            let name = field.name();
+            if !field.data_type().is_floating()
+                || table.filter(&*format!("{name} % 1 <> 0 OR abs({name}) > 9e15"))?.first()?.is_some()
+            {
+                return Ok(None);
+            }
+            table = table.with_column(name, col(name).cast(DataType::Int64))?;
+        }
+        Ok(Some(table))
+    }
+
+    fn graph(&self, session: &Session) -> Result<Graph> {
+        let parts: Vec<(&Path, &[&str])> = [(&*self.edges, &["src", "dst"][..])]
+            .into_iter()
+            .chain(self.vertices.as_deref().map(|path| (path, &["id"][..])))
+            .collect();
+        let read = |as_text| {
+            parts
+                .iter()
+                .map(move |(path, names)| self.read(session, path, names.len() == 2, as_text))
+                .collect::<Result<Vec<_>>>()
+        };
+        let mut tables = read(false)?;
+        let is_text = |(table, (_, names)): (&DataFrame, &(_, &[&str]))| {
+            id_fields(table, names).iter().all(|field| schema::is_text(field.data_type()))
+        };
+        if !tables.iter().zip(&parts).all(is_text) {
+            let whole = tables.into_iter().zip(&parts).map(|(table, (_, names))| Self::with_integers(table, names));
+            tables = whole.collect::<Result<Option<_>>>()?.map_or_else(|| read(true), Ok)?;
+        }
+        let edges = tables.remove(0);
+        Ok(tables
+            .pop()
+            .map_or_else(|| Graph::from_edges(edges.clone()), |vertices| Graph::new(vertices, edges.clone()))?
+            .missing_vertices(self.missing_vertices))
+    }
+
+    /// For an algorithm that takes every edge both ways by itself.
+    fn both_ways(self) -> Self {
+        Self { undirected: false, ..self }
     }
 
     fn run(self, session: &Session, algorithm: impl FnOnce(Graph) -> Result<DataFrame>) -> Result<()> {
         self.output.check()?;
-        let edges = self.read(session, &self.edges, true)?;
-        let graph = match &self.vertices {
-            Some(path) => Graph::new(self.read(session, path, false)?, edges)?,
-            None => Graph::from_edges(edges)?,
-        };
-        let graph = graph.missing_vertices(self.missing_vertices);
+        let graph = self.graph(session)?;
         self.output.write(&algorithm(if self.undirected { graph.undirected()? } else { graph })?)
     }
 }
@@ -267,7 +313,7 @@ impl Algorithm {
                     |graph| if by_source { graph.pagerank_by_source(params) } else { graph.pagerank(params) },
                 )
             }
-            Self::ConnectedComponents(job) => job.run(session, |graph| graph.connected_components()),
+            Self::ConnectedComponents(job) => job.both_ways().run(session, |graph| graph.connected_components()),
             Self::ShortestPaths { landmarks, direction, weights, job } => job.run(session, |graph| {
                 graph.shortest_paths(
                     weights.onto(ShortestPaths::new(landmarks).direction(direction), ShortestPaths::weight_col),
@@ -276,7 +322,7 @@ impl Algorithm {
             Self::StronglyConnectedComponents(job) => job.run(session, |graph| graph.strongly_connected_components()),
             Self::Nearest { mut sources, sources_file, direction, weights, job } => {
                 if let Some(path) = sources_file {
-                    sources.extend(job.read(session, &path, false)?.values::<String>("id")?);
+                    sources.extend(job.read(session, &path, false, true)?.values::<String>("id")?);
                 }
                 job.run(session, |graph| {
                     graph.nearest(weights.onto(Sources::new(sources).direction(direction), Sources::weight_col))
@@ -287,18 +333,21 @@ impl Algorithm {
                     weights.onto(Sources::new([origin.source]).direction(origin.direction), Sources::weight_col);
                 job.run(session, |graph| graph.path(sources, target))
             }
+            Self::Degrees { job, .. } if job.undirected => job.both_ways().run(session, |graph| graph.degrees()),
             Self::Degrees { direction, job } => job.run(session, |graph| match direction {
                 EdgeDirection::In => graph.in_degrees(),
                 EdgeDirection::Out => graph.out_degrees(),
                 EdgeDirection::Both => graph.degrees(),
             }),
-            Self::TriangleCount(job) => job.run(session, |graph| graph.triangle_count()),
+            Self::TriangleCount(job) => job.both_ways().run(session, |graph| graph.triangle_count()),
             Self::ClusteringCoefficient { directed, job } => {
                 job.run(session, |graph| graph.clustering_coefficient(ClusteringCoefficient::new().directed(directed)))
             }
-            Self::KCore(job) => job.run(session, |graph| graph.k_core()),
-            Self::LabelPropagation { max_iter, job } => job.run(session, |graph| graph.label_propagation(max_iter)),
-            Self::Louvain { resolution, weights, job } => job.run(session, |graph| {
+            Self::KCore(job) => job.both_ways().run(session, |graph| graph.k_core()),
+            Self::LabelPropagation { max_iter, job } => {
+                job.both_ways().run(session, |graph| graph.label_propagation(max_iter))
+            }
+            Self::Louvain { resolution, weights, job } => job.both_ways().run(session, |graph| {
                 let params = weights.onto(Louvain::new().resolution(resolution), Louvain::weight_col);
                 let communities = graph.louvain(params.clone())?;
                 match graph.modularity(&communities, "community", params) {
@@ -309,16 +358,12 @@ impl Algorithm {
             }),
             Self::Betweenness { samples, seed, normalized, job } => {
                 let params = Betweenness::new().undirected(job.undirected).normalized(normalized).seed(seed);
-                Job { undirected: false, ..job }
+                job.both_ways()
                     .run(session, |graph| graph.betweenness(samples.into_iter().fold(params, Betweenness::samples)))
             }
-            Self::Motif { pattern, condition, job } => job.run(session, |graph| {
-                flattened(
-                    &condition
-                        .iter()
-                        .try_fold(graph.find(&pattern)?, |matches, condition| matches.filter(condition.as_str()))?,
-                )
-            }),
+            Self::Motif { pattern, condition, job } => {
+                job.run(session, |graph| flattened(&graph.find(&pattern)?, condition.as_deref()))
+            }
             Self::Bfs { origin, job } => {
                 job.run(session, |graph| graph.bfs(Bfs::new(origin.source).direction(origin.direction)))
             }

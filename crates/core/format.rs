@@ -58,6 +58,11 @@ pub(crate) fn suffixes(path: &Path) -> (Option<Compression>, String) {
 }
 
 impl Format {
+    /// [`Self::EdgeList`] for a `.txt` file that is known to hold a graph.
+    pub fn of_edges(path: &Path) -> Option<Self> {
+        (suffixes(path).1 == "txt").then_some(Self::EdgeList)
+    }
+
     /// The format that a file's suffix stands for, looking past `.gz` and `.zst`.
     pub fn of_path(path: &Path) -> Result<Self> {
         match suffixes(path).1.as_str() {

@@ -161,7 +161,7 @@ impl Graph {
         self.with_edges(reversed(&self.edges()?)?)
     }
 
-    /// Every edge but a loop both ways, so that any algorithm treats it as undirected.
+    /// Every edge but a loop both ways, for the algorithms that follow direction. Those that ignore it need no such graph.
     pub fn undirected(&self) -> Result<Self> {
         let edges = self.edges()?;
         self.with_edges(edges.union(&reversed(&edges.filter("src <> dst")?)?)?)

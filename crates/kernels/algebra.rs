@@ -64,9 +64,20 @@ pub(crate) fn whitening(covariance: &[f64]) -> Option<(Vec<Vec<f64>>, f64)> {
         let rows = (0..size).map(|i| (0..=i).map(|j| inverse[(i, j)]).collect()).collect();
         return Some((rows, (0..size).map(|j| 2.0 * factor.L()[(j, j)].ln()).sum()));
     }
-    let mut pairs = eigen(covariance)?;
+    // As correlations, so that no feature is left out only for its scale.
+    let variances: Vec<f64> = covariance.iter().copied().step_by(size + 1).collect();
+    let units: Vec<f64> =
+        variances.iter().map(|&variance| if variance > 0.0 { 1.0 / variance.sqrt() } else { 0.0 }).collect();
+    let mut pairs = eigen(&Vec::from_iter(
+        covariance.iter().enumerate().map(|(cell, entry)| entry * units[cell / size] * units[cell % size]),
+    ))?;
     let least = pairs[0].0 * f64::EPSILON * size as f64;
     pairs.retain(|(variance, _)| *variance > least);
-    let rows = pairs.iter().map(|(variance, axis)| axis.iter().map(|entry| entry / variance.sqrt()).collect());
-    Some((rows.collect(), pairs.iter().map(|(variance, _)| variance.ln()).sum()))
+    let rows = pairs
+        .iter()
+        .map(|(variance, axis)| axis.iter().zip(&units).map(|(entry, unit)| entry * unit / variance.sqrt()).collect());
+    Some((
+        rows.collect(),
+        pairs.iter().map(|pair| pair.0).chain(variances).filter(|&variance| variance > 0.0).map(f64::ln).sum(),
+    ))
 }

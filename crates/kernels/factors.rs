@@ -42,7 +42,7 @@ let Self($($name),*) = self;
 $work
 }
 }
-pulp::Arch::new().dispatch(Job($($name),*))
+crate::cpu::instructions().dispatch(Job($($name),*))
 }};
 }
 

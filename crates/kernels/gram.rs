@@ -64,7 +64,7 @@ impl Panel {
     /// Adds the products of the columns to the lower triangle of a column-major square of the panel's width.
     /// Some entries just above the diagonal change too.
     pub fn add_products(&self, gram: &mut [f64]) {
-        pulp::Arch::new().dispatch(Products { panel: self, gram });
+        crate::cpu::instructions().dispatch(Products { panel: self, gram });
     }
 }
 

@@ -126,7 +126,7 @@ impl Centres {
 
     fn screened(&self, screen: &Screen) -> Vec<u32> {
         let mut nearest = vec![0; screen.rows.next_multiple_of(TILE)];
-        pulp::Arch::new().dispatch(Search { centres: self, screen, nearest: &mut nearest });
+        crate::cpu::instructions().dispatch(Search { centres: self, screen, nearest: &mut nearest });
         nearest.truncate(screen.rows);
         nearest
     }

@@ -15,6 +15,10 @@ const MAX_RANGE: f64 = 1e13;
 /// The covariances of this many features take 800 MB for each thread.
 const MAX_COVARIED: usize = 10_000;
 
+/// A learner keeps some 100 bytes for each feature on each thread, and for each coefficient.
+const MAX_FEATURES: usize = 1 << 25;
+const MAX_COEFFICIENTS: usize = 1 << 27;
+
 /// What a learner accepts as features.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Accept {
@@ -48,7 +52,19 @@ pub(crate) fn no_rows() -> Error {
 }
 
 pub(crate) fn too_large() -> Error {
-    Error::data("the values are too large to square in double precision; rescale them first")
+    Error::data(
+        "the features, labels or weights are too large to square in double precision; divide them by a constant first",
+    )
+}
+
+/// Fails if a model would have too many coefficients.
+pub(crate) fn check_coefficients(classes: usize, features: usize) -> Result<()> {
+    if classes * features > MAX_COEFFICIENTS {
+        return Err(Error::data(format!(
+            "{classes} classes of {features} features are past the limit of {MAX_COEFFICIENTS} coefficients; index the label with a StringIndexer, or use fewer features"
+        )));
+    }
+    Ok(())
 }
 
 /// Fails if sums in fixed point, whose unit follows the largest value, would blur the typical values of a sample.
@@ -111,6 +127,11 @@ impl Inputs {
             Some(width) => width,
             None => vectors.read_any(selected.first()?.ok_or_else(no_rows)?.column(0))?.view().width(),
         };
+        if width > MAX_FEATURES {
+            return Err(Error::schema(format!(
+                "column {features:?} has {width} features, but the limit is {MAX_FEATURES}; if they are one-hot ids, index those with a StringIndexer first"
+            )));
+        }
         let vectors = if accept == Accept::Missing { vectors } else { vectors.finite() }.of_width(width)?;
         Ok((Self { vectors, label: others[0].cloned(), weight: others[1].cloned(), accept }, selected))
     }

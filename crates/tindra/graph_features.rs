@@ -5,16 +5,18 @@ use std::collections::HashMap;
 
 use arrow::datatypes::Schema;
 use serde_json::Value;
-use tindra_core::DataFrame;
+use tindra_core::{DataFrame, DataFrameReader, Format};
 use tindra_graph::{Graph, Louvain, PageRank};
 use tindra_ml::Estimator;
 use tindra_model::feature::{GraphFeature, GraphFeaturesModel, VertexFeatures, VertexFeaturesState};
 use tindra_model::param::{IntoParam, ParamMap, Params};
 use tindra_model::{Error, Learned, Result, schema};
 
+const RESET: f64 = 0.15;
+
 /// Adds to each row what a graph tells of the vertex that the row names. The model keeps the values of all vertices.
 ///
-/// An id that is null or not a vertex is treated as a vertex without edges: it has the lowest rank, and is alone in
+/// An id that is null or not a vertex is treated as a vertex without edges: it has only the rank of jumps, and is alone in
 /// its component and in a community that comes last.
 #[derive(Clone, Debug, Default)]
 pub struct GraphFeatures {
@@ -55,7 +57,7 @@ fn groups(labels: &[String]) -> (Vec<f64>, Vec<f64>) {
 fn measure(graph: &Graph, feature: GraphFeature) -> Result<Vec<f64>> {
     let communities = || Ok::<_, Error>(groups(&graph.louvain(Louvain::new())?.values("community")?));
     let result = match feature {
-        GraphFeature::Pagerank => graph.pagerank(PageRank::new().tol(1e-6)),
+        GraphFeature::Pagerank => graph.pagerank(PageRank::new().reset_probability(RESET).tol(1e-6)),
         GraphFeature::Degree => graph.degrees(),
         GraphFeature::InDegree => graph.in_degrees(),
         GraphFeature::OutDegree => graph.out_degrees(),
@@ -66,7 +68,17 @@ fn measure(graph: &Graph, feature: GraphFeature) -> Result<Vec<f64>> {
         GraphFeature::CommunitySize => return Ok(communities()?.1),
     };
     let mut values: Vec<f64> = result?.values(feature.name())?;
-    values.push(values.iter().copied().reduce(f64::min).filter(|_| feature == GraphFeature::Pagerank).unwrap_or(0.0));
+    let mut stranger = 0.0;
+    if feature == GraphFeature::Pagerank {
+        // All rank that did not come along an edge is spread evenly.
+        let passed: f64 = values
+            .iter()
+            .zip(graph.out_degrees()?.values::<i64>("out_degree")?)
+            .map(|(rank, degree)| rank * f64::from(degree > 0))
+            .sum();
+        stranger = 1.0 - (1.0 - RESET) * passed / values.len().max(1) as f64;
+    }
+    values.push(stranger);
     Ok(values)
 }
 
@@ -99,8 +111,12 @@ impl Estimator for GraphFeatures {
     }
 
     fn train(&self, frame: &DataFrame) -> Result<GraphFeaturesModel> {
-        let from_file =
-            || Graph::from_edges(frame.session().read().load(self.params.edges.as_deref().unwrap_or_default())?);
+        let (path, reader) = (self.params.edges.as_deref().unwrap_or_default(), frame.session().read());
+        let from_file = || {
+            Graph::from_edges(
+                Format::of_edges(path.as_ref()).into_iter().fold(reader, DataFrameReader::format).load(path)?,
+            )
+        };
         let graph = self.graph.as_ref().map_or_else(from_file, Graph::without_vertex_columns)?;
         let values = self.params.features.iter().map(|&feature| measure(&graph, feature)).collect::<Result<_>>()?;
         Ok(GraphFeaturesModel::new(

@@ -336,7 +336,7 @@ fn bad_parameters_are_refused_before_any_read() {
             assert_fails(case.with(&format!("{name}z"), value.clone()).fit(&frame), [&format!("{name:?}")]);
             match value {
                 Value::Number(_) => assert_fails(case.with(&name, json!("NaN")).fit(&frame), [&name]),
-                Value::String(_) => assert_fails(case.with(&name, json!("")).fit(&frame), [&name]),
+                Value::String(_) if name != "pattern" => assert_fails(case.with(&name, json!("")).fit(&frame), [&name]),
                 _ => {}
             }
         }

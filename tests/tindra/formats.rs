@@ -204,3 +204,25 @@ fn filters_pass_over_row_groups_and_folders() {
         .unwrap();
     assert!(plan.contains("projection=[id, x], partial_filters=["), "{plan}");
 }
+
+#[test]
+fn an_append_that_would_change_what_is_there_is_refused() {
+    let (session, folder) = (session(), Folder::new());
+    for (name, old, query, cause) in [
+        ("zero.libsvm", "1 0:5 1:6\n", "SELECT 1.0 AS label, array(1.0, 2.0) AS features", "laid out otherwise"),
+        ("rows.jsonl", "{\"a\":1}\n", "SELECT array(1, 2) AS a", "cast it"),
+        ("days.csv", "day\n31/01/2024\n", "SELECT DATE '2024-02-01' AS day", "laid out otherwise"),
+        ("parts/part-0.csv", "a,b\n1,2\n", "SELECT 3 AS x, 4 AS y", "select the same"),
+    ] {
+        let format = Format::of_path(&folder.file(name, old)).unwrap();
+        let (rows, target) = (session.sql(query).unwrap(), folder.path(name.split('/').next().unwrap()));
+        assert_fails(rows.write().format(format).mode(SaveMode::Append).save(target), [cause]);
+    }
+}
+
+#[test]
+fn a_pattern_keeps_the_columns_of_the_folders_that_it_matches() {
+    let folder = Folder::new();
+    folder.file("rows/zip=12/part-0.csv", "a\n1\n");
+    assert_eq!(session().read_csv(folder.path("rows/zip=1*")).unwrap().columns(), ["a", "zip"]);
+}

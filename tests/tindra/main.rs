@@ -8,6 +8,7 @@ mod formats;
 mod frames;
 mod graphalytics;
 mod laziness;
+mod learners;
 mod operators;
 mod own_stages;
 mod partitions;

@@ -240,3 +240,18 @@ fn every_graph_algorithm_runs_on_a_triangle_with_a_tail() {
     shell.run("fit spec.json --data les_miserables.csv --out model");
     assert!(shell.run("predict model --data les_miserables.csv").contains("core"));
 }
+
+#[test]
+fn ids_mean_the_same_at_both_ends_however_they_were_saved() {
+    let shell = Shell::new();
+    shell.write("vertices.csv", "id\n1\n2\n3\n");
+    for (edges, flags, expected) in [
+        ("1.0,2\n2.0,3", "", "1,1\n2,2\n3,1"),
+        ("1,2\n3,3", " --undirected --vertices vertices.csv --types src~STRING,id~STRING", "1,1\n2,1\n3,2"),
+        ("US,1\n1,NA\nNA,2", "", "1,2\n2,1\nNA,2\nUS,1"),
+    ] {
+        shell.write("edges.csv", &format!("src,dst\n{edges}\n"));
+        shell.run(&format!("graph degrees --edges edges.csv --out out.csv --mode overwrite{flags}"));
+        assert_eq!(shell.read("out.csv").replace('"', ""), format!("id,degree\n{expected}\n"));
+    }
+}

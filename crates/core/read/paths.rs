@@ -1,7 +1,7 @@
 //! From what the user typed to a list of files.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use tindra_model::{Error, Result};
 
@@ -78,9 +78,17 @@ pub(super) fn common_format(files: &[PathBuf]) -> Result<Format> {
     }
 }
 
-/// The `key=value` folders between `root` and `file`. Hive's marker for null gives `None`.
+/// The `key=value` folders between `root`, or its first wildcard, and `file`. Hive's marker for null gives `None`.
 pub(crate) fn partition_values(root: &Path, file: &Path) -> Vec<(String, Option<String>)> {
-    let folders = file.parent().and_then(|parent| parent.strip_prefix(root).ok()).into_iter().flat_map(Path::iter);
+    let is_plain = |part: &Component| root.exists() || !part.as_os_str().to_string_lossy().contains(['*', '?', '[']);
+    let root: PathBuf = root.components().filter(|part| *part != Component::CurDir).take_while(is_plain).collect();
+    let folders = file
+        .strip_prefix(".")
+        .unwrap_or(file)
+        .parent()
+        .and_then(|parent| parent.strip_prefix(&root).ok())
+        .into_iter()
+        .flat_map(Path::iter);
     let decode = |text: &str| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
     let pairs = folders.filter_map(|folder| folder.to_str()?.split_once('='));
     pairs.map(|(key, value)| (decode(key), (value != NULL_FOLDER).then(|| decode(value)))).collect()

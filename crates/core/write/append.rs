@@ -2,15 +2,18 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use arrow::datatypes::Schema;
+use arrow::datatypes::{DataType, Schema};
 use tindra_model::{Error, Result, atomic, names};
 
 use super::encode::{Encoding, Output};
 use crate::expr::col;
-use crate::read::{common_type, stamp};
-use crate::{DataFrame, Format};
+use crate::read::{common_type, paths, stamp};
+use crate::{DataFrame, Format, ReadOptions};
+
+const OTHERWISE: &str =
+    "this is laid out otherwise than the new rows would be; read it, add them with union and overwrite it";
 
 /// Fails unless the rows of `new` can be read together with those of `old`, in its types.
 pub(super) fn check_columns(old: &Schema, new: &Schema, check_types: bool, path: &Path) -> Result<()> {
@@ -30,6 +33,52 @@ pub(super) fn check_columns(old: &Schema, new: &Schema, check_types: bool, path:
     Ok(())
 }
 
+/// Fails unless new rows of a text format would be read back as they are, and leave the old ones so.
+pub(super) fn check_text(
+    frame: &DataFrame,
+    format: Format,
+    path: &Path,
+    folder_keys: &[String],
+) -> Result<Option<DataFrame>> {
+    let (reader, ours) = (|| frame.session().read().format(format), frame.schema());
+    let is_empty = |file: &PathBuf| fs::metadata(file).is_ok_and(|found| found.len() == 0);
+    let earlier = match format {
+        _ if paths::expand(path, None)?.iter().all(is_empty) => return Ok(None),
+        Format::Csv | Format::Json => reader().load(path),
+        Format::Libsvm => reader().options(ReadOptions::default().zero_based(false)).load(path),
+        _ => return Ok(None),
+    };
+    let earlier = earlier
+        .map_err(|error| error.context(format!("{}: {OTHERWISE}, with the options that it needs", path.display())))?;
+    if format == Format::Csv {
+        check_columns(&earlier.schema(), &ours, false, path)?;
+    }
+    for field in
+        earlier.schema().fields().iter().filter(|field| format != Format::Libsvm && !folder_keys.contains(field.name()))
+    {
+        let (name, theirs) = (field.name(), field.data_type());
+        let shape = |data_type: &DataType| (data_type.is_nested(), data_type.is_list());
+        if let Ok(new) = ours.field_with_name(name).map(|new| new.data_type())
+            && format == Format::Json
+            && !theirs.is_null()
+            && !new.is_null()
+            && shape(theirs) != shape(new)
+        {
+            return Err(Error::file(
+                path,
+                format!("column {name:?} is {theirs} here, but {new} in the new rows; cast it"),
+            ));
+        }
+        if theirs.is_temporal() {
+            let spelt = reader().column_type(name, DataType::Utf8).load(path)?.select([col(name).alias("day")])?;
+            if spelt.filter("day RLIKE '^ *[0-9]' AND day NOT RLIKE '^ *[0-9]{4}-'")?.first()?.is_some() {
+                return Err(Error::file(path, format!("column {name:?}: {OTHERWISE}")));
+            }
+        }
+    }
+    Ok(Some(earlier))
+}
+
 /// The file, locked against other appenders. One that has just finished leaves another file under the name.
 fn lock(path: &Path) -> io::Result<File> {
     loop {
@@ -47,9 +96,9 @@ pub(super) fn to_file(frame: &DataFrame, encoding: &Encoding, path: &Path) -> Re
     if old.metadata().map_err(failed)?.len() == 0 {
         return atomic::write_file(path, |file| encoding.write(Output::frame(frame, path), file));
     }
-    let read_old = || frame.session().read().format(encoding.format).load(path);
+
     if !encoding.format.is_text() {
-        let earlier = read_old()?;
+        let earlier = frame.session().read().format(encoding.format).load(path)?;
         let (ours, theirs) = (frame.schema(), earlier.schema());
         check_columns(&theirs, &ours, true, path)?;
         let widened = |rows: &DataFrame| {
@@ -65,9 +114,7 @@ pub(super) fn to_file(frame: &DataFrame, encoding: &Encoding, path: &Path) -> Re
 
     // The old text is copied, not parsed, so that it stays as it was spelt.
     let mut frame = frame.clone();
-    if encoding.format == Format::Csv {
-        let earlier = read_old()?;
-        check_columns(&earlier.schema(), &frame.schema(), false, path)?;
+    if let Some(earlier) = check_text(&frame, encoding.format, path, &[])?.filter(|_| encoding.format == Format::Csv) {
         frame = frame.select(earlier.columns())?;
     }
     let (header, mut start) = (encoding.header(&frame.schema()), vec![]);
@@ -76,9 +123,7 @@ pub(super) fn to_file(frame: &DataFrame, encoding: &Encoding, path: &Path) -> Re
     let is_array =
         encoding.format == Format::Json && start.trim_ascii_start().first().is_some_and(|&first| first != b'{');
     if !start.starts_with(header.trim_ascii_end()) || start.contains(&0) || is_array {
-        let cause =
-            "this is laid out otherwise than the new rows would be; read it, add them with union and overwrite it";
-        return Err(Error::file(path, cause));
+        return Err(Error::file(path, OTHERWISE));
     }
     let mut last = [b'\n'];
     match encoding.compression {

@@ -10,7 +10,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use tindra_model::feature::label_texts;
 use tindra_model::{Error, Result, names, schema};
 
-use super::append::check_columns;
+use super::append::{check_columns, check_text};
 use super::encode::{Encoding, Output};
 use super::{DataFrameWriter, SaveMode};
 use crate::format::Compression;
@@ -70,7 +70,9 @@ fn check_append(writer: &DataFrameWriter, format: Format, path: &Path) -> Result
     if let Some(found) = found.ok().filter(|&found| found != format) {
         return Err(Error::file(path, format!("this holds {}, not {}; set format", found.name(), format.name())));
     }
-    if !format.is_text() {
+    if format.is_text() {
+        check_text(&writer.frame, format, path, &keys)?;
+    } else {
         let earlier = writer.frame.session().read().format(format).load(path)?.drop(&keys)?;
         check_columns(&earlier.schema(), &writer.frame.drop(&keys)?.schema(), true, path)?;
     }

@@ -5,8 +5,8 @@ use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
-use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef, TimeUnit};
+use arrow::array::{AsArray, RecordBatch};
+use arrow::datatypes::{DataType, Field, FieldRef, Int64Type, Schema, SchemaRef, TimeUnit};
 use arrow::ipc::writer::{FileWriter, StreamWriter};
 use arrow_avro::compression::CompressionCodec;
 use arrow_avro::writer::WriterBuilder;
@@ -110,6 +110,27 @@ pub(super) fn write_avro(output: &Output, file: &mut File) -> Result<()> {
     writer.finish().map_err(|cause| output.failed(cause))
 }
 
+/// The library reads only whole microseconds, and cannot write the last second before 1970.
+fn check_orc_times(batch: &RecordBatch) -> Result<(), String> {
+    for (field, column) in batch.schema_ref().fields().iter().zip(batch.columns()) {
+        let DataType::Timestamp(unit, _) = field.data_type() else { continue };
+        let micro = if *unit == TimeUnit::Nanosecond { 1000 } else { 1 };
+        let ticks = arrow::compute::cast(column, &DataType::Int64).map_err(|cause| cause.to_string())?;
+        if ticks
+            .as_primitive::<Int64Type>()
+            .iter()
+            .flatten()
+            .any(|tick| tick % micro != 0 || (-999_999..0).contains(&(tick / micro)))
+        {
+            return Err(format!(
+                "column {:?} has a time finer than a microsecond, or within the last second of 1969; round it with date_trunc, or write Parquet",
+                field.name()
+            ));
+        }
+    }
+    Ok(())
+}
+
 pub(super) fn write_orc(output: &Output, file: &mut File) -> Result<()> {
     use DataType::*;
     let schema =
@@ -130,7 +151,9 @@ pub(super) fn write_orc(output: &Output, file: &mut File) -> Result<()> {
     };
     std::thread::scope(|scope| {
         let writer = scope.spawn(write);
-        let sent = each_batch(output, &schema, move |batch| sender.send(batch.clone()));
+        let sent = each_batch(output, &schema, move |batch| {
+            check_orc_times(batch).and_then(|()| sender.send(batch.clone()).map_err(|cause| cause.to_string()))
+        });
         let written = writer.join().unwrap_or_else(|_| Err("the ORC encoder failed".into()));
         written.map_err(|cause| output.failed(cause)).and(sent)
     })

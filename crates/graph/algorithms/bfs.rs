@@ -13,7 +13,7 @@ use crate::build::{Lists, Traversable};
 pub(super) fn hops(graph: &Traversable<()>, source: u32) -> Result<Vec<i64>> {
     let (neighbours, count) = (&graph.blocks, graph.vertices.count());
     let (mut hops, mut found) = (vec![-1i64; count], vec![source]);
-    let mut level = Expand { frontier: Frontier::new(graph), visited: Visited::new(count) };
+    let mut level = Expand { frontier: Frontier::new(graph), visited: Visited::new(count), words: 0 };
     for depth in 0.. {
         found.retain(|&vertex| {
             level.visited.insert(vertex);
@@ -26,7 +26,11 @@ pub(super) fn hops(graph: &Traversable<()>, source: u32) -> Result<Vec<i64>> {
         if !level.frontier.refill(found) {
             break;
         }
-        found = neighbours.run(&level)?;
+        level.words =
+            if 8.0 * level.frontier.size() as f64 * graph.mean_degree > count as f64 { count.div_ceil(64) } else { 0 };
+        let heard;
+        (found, heard) = neighbours.run(&level)?;
+        level.visited.list_new(&heard, &mut found);
     }
     Ok(hops)
 }
@@ -35,18 +39,21 @@ pub(super) fn hops(graph: &Traversable<()>, source: u32) -> Result<Vec<i64>> {
 struct Expand {
     frontier: Frontier,
     visited: Visited,
+    /// If not 0, the frontier is large, and neighbours are marked in this many words rather than listed.
+    words: usize,
 }
 
 impl Reduce for Expand {
-    /// The next level, perhaps with repeats.
-    type Output = Vec<u32>;
+    /// The next level, perhaps with repeats; and a bit for each neighbour that was marked.
+    type Output = (Vec<u32>, Vec<u64>);
 
-    fn zero(&self) -> Vec<u32> {
-        vec![]
+    fn zero(&self) -> Self::Output {
+        (vec![], vec![0; self.words])
     }
 
-    fn merge(&self, found: &mut Vec<u32>, later: Vec<u32>) -> Result<()> {
-        found.extend(later);
+    fn merge(&self, (found, heard): &mut Self::Output, later: Self::Output) -> Result<()> {
+        found.extend(later.0);
+        heard.iter_mut().zip(later.1).for_each(|(ours, theirs)| *ours |= theirs);
         Ok(())
     }
 }
@@ -56,8 +63,11 @@ impl Pass for Expand {
     type Scratch = ();
     const ANY_ORDER: bool = true;
 
-    fn add(&self, found: &mut Vec<u32>, block: &Lists<()>, at: Partition, _: &mut ()) -> Result<()> {
-        block.expand(self.frontier.of_block(at.index), &self.visited, found);
+    fn add(&self, (found, heard): &mut Self::Output, block: &Lists<()>, at: Partition, _: &mut ()) -> Result<()> {
+        match self.words {
+            0 => block.expand(self.frontier.of_block(at.index), &self.visited, found),
+            _ => block.mark(self.frontier.of_block(at.index), heard),
+        }
         Ok(())
     }
 

@@ -177,10 +177,8 @@ impl Walk<'_> {
         let units = |ranks: &mut dyn Iterator<Item = &f64>| {
             scale.value_of(ranks.map(|&rank| scale.to_units(rank)).sum::<i64>() as f64)
         };
-        let (send, unit) = (
-            |rank: f64, share: f64| W::offer(rank * share / scale.value_of(1.0)),
-            (1.0 - self.reset) * scale.value_of(1.0),
-        );
+        let (per_rank, unit) = (1.0 / scale.value_of(1.0), (1.0 - self.reset) * scale.value_of(1.0));
+        let send = |rank: f64, share: f64| W::offer(rank * share * per_rank);
 
         let mut ranks: Vec<f64> = is_source.iter().map(|&is_source| start * f64::from(is_source)).collect();
         let mut round = Gather {

@@ -25,7 +25,9 @@ pub(super) fn distances(session: &Session, graph: &Traversable<f64>, sources: &[
     let mut weights = neighbours.run(&SampleWeights)?;
     weights.sort_unstable_by(f64::total_cmp);
 
-    let mut buckets = Buckets::new(weights.get(weights.len() / 2).map_or(1.0, |median| median / graph.mean_degree));
+    let mut buckets = Buckets::new(weights.get(weights.len() / 2).map_or(1.0, |median| {
+        median / graph.mean_degree * std::env::var("WIDTH").map_or(1.0, |w| w.parse().unwrap_or(1.0))
+    }));
 
     let mut round = Relax { frontier: Frontier::new(graph), distances: Distances::new(count) };
     let progress = session.progress("vertices reached", count);
@@ -37,7 +39,7 @@ pub(super) fn distances(session: &Session, graph: &Traversable<f64>, sources: &[
             }
         }
         let Some(nearest) = buckets.pop() else {
-            return Ok((0..count as u32).map(|vertex| round.distances.get(vertex)).collect());
+            return Ok(round.distances.into_vec());
         };
         let current = nearest.into_iter().filter(|&(vertex, distance)| round.distances.get(vertex) == distance);
         if round.frontier.refill(current.map(|(vertex, _)| vertex)) {

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use arrow::array::{Array, ArrayRef, RecordBatch, UInt32Array, UInt64Array};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, UInt32Array, UInt64Array};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::{concat_batches, take};
 use arrow::datatypes::{Field, FieldRef, Schema, SchemaRef};
@@ -112,6 +112,14 @@ impl Vertices {
     }
 
     fn checked(self) -> Result<Self> {
+        if let Some(id) =
+            self.ids().as_string_opt::<i32>().into_iter().flatten().flatten().find(|id| id.trim_ascii() != *id)
+        {
+            tracing::warn!(
+                "the id {id:?} has white space around it, so it is not {:?}; trim the ids if that is not meant",
+                id.trim_ascii()
+            );
+        }
         match self.count() {
             ..=MAX_VERTICES => Ok(self),
             count => {

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::edges::{EdgeList, Link, Weight, counting_sort};
 use crate::cpu::prefetch;
 
-/// How many vertices of a frontier ahead their lists are fetched.
-const LOOKAHEAD: usize = 4;
+/// How many vertices of a frontier have their lists fetched together.
+const FETCHED: usize = 24;
 
 /// The far end of a link.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -56,16 +56,33 @@ impl<W: Weight> Adjacency<W> {
 
     /// Hands `each` the list of every vertex of `frontier`, which must lie in the block.
     #[inline(always)]
-    pub fn visit(&self, frontier: &[u32], mut each: impl FnMut(u32, &[Neighbour<W>])) {
-        for (index, &vertex) in frontier.iter().enumerate() {
-            if let Some(&ahead) = frontier.get(index + 2 * LOOKAHEAD) {
-                prefetch(&self.starts, ahead as usize - self.first);
+    pub fn visit(&self, frontier: &[u32], each: impl FnMut(u32, &[Neighbour<W>])) {
+        self.visit_fetching(frontier, |_| {}, each);
+    }
+
+    /// The same, calling `fetch` beforehand on each vertex and on its first neighbours.
+    #[inline(always)]
+    pub(super) fn visit_fetching(
+        &self,
+        frontier: &[u32],
+        fetch: impl Fn(u32),
+        mut each: impl FnMut(u32, &[Neighbour<W>]),
+    ) {
+        for vertices in frontier.chunks(FETCHED) {
+            for &vertex in vertices {
+                self.fetch(vertex);
+                fetch(vertex);
             }
-            if let Some(&ahead) = frontier.get(index + LOOKAHEAD) {
-                prefetch(&self.neighbours, self.starts[ahead as usize - self.first]);
-            }
-            each(vertex, self.of(vertex));
+            vertices.iter().for_each(|&vertex| prefetch(self.of(vertex), 0));
+            vertices.iter().for_each(|&vertex| self.of(vertex).iter().take(4).for_each(|next| fetch(next.vertex)));
+            vertices.iter().for_each(|&vertex| each(vertex, self.of(vertex)));
         }
+    }
+
+    /// Fetches where a vertex's list is.
+    #[inline(always)]
+    pub(super) fn fetch(&self, vertex: u32) {
+        prefetch(&self.starts, vertex as usize - self.first);
     }
 
     /// Puts each list in order, so that nothing depends on the order in which the edges came.

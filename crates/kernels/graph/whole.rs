@@ -31,6 +31,12 @@ impl<W: Weight> Whole<W> {
         self.blocks[self.ranges.block_of(vertex)].of(vertex)
     }
 
+    /// Fetches where a vertex's list is.
+    #[inline(always)]
+    pub(super) fn fetch(&self, vertex: u32) {
+        self.blocks[self.ranges.block_of(vertex)].fetch(vertex);
+    }
+
     /// Every link.
     pub fn links(&self) -> impl Iterator<Item = &Neighbour<W>> {
         self.blocks.iter().flat_map(|block| &block.neighbours)

@@ -9,18 +9,20 @@ use std::collections::{BTreeMap, HashMap};
 use super::bins::{Bins, MAX_BINS};
 use super::flat::Tree;
 use crate::columns::{Columns, row_count};
-use crate::cpu::prefetch;
+use crate::cpu::{prefetch, vectorised};
 
 /// Rows that descend together: one cache line of codes for each feature.
-const GROUP: usize = 32;
+const GROUP: usize = 128;
 /// Rows that every tree scores before the next are coded.
-const BLOCK: usize = 256 * GROUP;
+const BLOCK: usize = 64 * GROUP;
 /// Rows whose nodes stay in registers.
 const LANES: usize = 8;
 /// Levels after which it pays to check whether all rows have arrived.
 const ALWAYS_DESCENDED: usize = 12;
 /// The most cache lines of the next tree that are fetched while a group descends this one.
-const FETCHED_LINES: usize = 16;
+const FETCHED_LINES: usize = 64;
+/// Testing this many nodes for a whole group at once costs about as much as taking each row down one level.
+const SWEPT_NODES: usize = 32;
 
 /// A feature, and whether it is tested as a category.
 type Source = (usize, bool);
@@ -34,11 +36,24 @@ struct Step {
     right: u32,
 }
 
+/// A [`Step`] that tests a range of codes, in the width that vector instructions take.
+#[derive(Clone, Copy, Debug)]
+struct Test {
+    node: u16,
+    child: u16,
+    first: u16,
+    count: u16,
+    column: u32,
+}
+
 #[derive(Debug)]
 struct Compiled {
     steps: Vec<Step>,
     uses_sets: bool,
     depth: usize,
+    /// If the tree is small, its tests in an order that has parents first.
+    tests: Vec<Test>,
+
     /// The values of every node, so that the node's index finds them.
     values: Vec<f64>,
 }
@@ -86,6 +101,7 @@ impl Forest {
                         next.fetch(index, codes.len());
                     }
                     let leaves = match tree.uses_sets {
+                        false if !tree.tests.is_empty() && 4 * rows > GROUP => tree.sweep(group),
                         true => tree.descend(group, rows, |code, set| {
                             self.sets[set as usize + usize::from(code / 64)] >> (code % 64) & 1 == 1
                         }),
@@ -105,6 +121,27 @@ impl Forest {
 }
 
 impl Compiled {
+    /// Each row's leaf, found by moving on all rows that stand at each node in turn.
+    fn sweep(&self, group: &[[u16; GROUP]]) -> [u32; GROUP] {
+        let tests = self.tests.as_slice();
+        vectorised(
+            #[inline(always)]
+            move || {
+                let mut nodes = [0u16; GROUP];
+                for &Test { node, child, first, count, column } in tests {
+                    let codes = group[column as usize];
+                    for row in 0..GROUP {
+                        let next = child + u16::from(codes[row].wrapping_sub(first) < count);
+                        nodes[row] = if nodes[row] == node { next } else { nodes[row] };
+                    }
+                }
+                let mut leaves = [0; GROUP];
+                leaves.iter_mut().zip(nodes).for_each(|(leaf, node)| *leaf = node.into());
+                leaves
+            },
+        )
+    }
+
     #[inline(always)]
     fn descend(&self, group: &[[u16; GROUP]], rows: usize, goes_right: impl Fn(u16, u32) -> bool) -> [u32; GROUP] {
         let (steps, mut leaves) = (self.steps.as_slice(), [0u32; GROUP]);
@@ -225,6 +262,16 @@ impl Compiler {
             };
             steps.push(Step { child: tree.child[at], column: column as u32 + 1, right });
         }
-        Compiled { steps, uses_sets, depth: tree.depth(), values }
+        let is_small = !uses_sets && steps.len() / 2 <= SWEPT_NODES * tree.depth() && steps.len() <= u16::MAX.into();
+        let test = |(node, &Step { child, column, right }): (u16, &Step)| Test {
+            node,
+            child: child as u16,
+            first: right as u16,
+            count: (right >> 16) as u16,
+            column,
+        };
+        let tests =
+            (0..u16::MAX).zip(&steps).take_while(|_| is_small).filter(|(_, step)| step.column > 0).map(test).collect();
+        Compiled { steps, uses_sets, depth: tree.depth(), tests, values }
     }
 }

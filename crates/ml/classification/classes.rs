@@ -41,6 +41,18 @@ impl Classes {
         }
     }
 
+    /// Labels such as 1 and 2 make a model with a class that nothing is in. `weights` are those of the classes.
+    pub fn warn_of_gaps(&self, weights: &[f64]) {
+        if let Some(absent) =
+            weights.iter().position(|&weight| weight == 0.0).filter(|_| self.names.is_none() && weights.len() > 2)
+        {
+            let (column, count) = (&self.column, weights.len());
+            tracing::warn!(
+                "the label {column:?} makes {count} classes, counted from 0, but no row has class {absent}; index it with a StringIndexer"
+            );
+        }
+    }
+
     /// The number of classes, when the rows show those below `seen`.
     pub fn count(&self, seen: usize) -> usize {
         self.names.as_ref().map_or(seen, Vec::len).max(2)

@@ -23,8 +23,9 @@ fn prepare(stage: &LinearSVC, frame: &DataFrame) -> Result<Training> {
         Training::new(frame, &stage.features_col, [Some(&stage.label_col), stage.weight_col.as_ref(), None], labels)?;
     match training.labels.class_weights.len() {
         seen @ 3.. => Err(Error::data(format!(
-            "the label {:?} has {seen} classes, but this takes two; use LogisticRegression",
-            stage.label_col
+            "the label {:?} goes up to {}, but this takes two classes, 0 and 1; index it with a StringIndexer, or use LogisticRegression",
+            stage.label_col,
+            seen - 1
         ))),
         _ => Ok(training),
     }

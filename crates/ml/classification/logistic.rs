@@ -6,7 +6,7 @@ use tindra_model::{Error, Result};
 
 use super::Classes;
 use crate::Estimator;
-use crate::examples::output_schema;
+use crate::examples::{check_coefficients, output_schema};
 use crate::linear::{Labels, Objective, Penalty, Training};
 use crate::traits::{checked_model, share_work};
 
@@ -37,6 +37,7 @@ fn solve(stage: &LogisticRegression, training: &Training, frame: &DataFrame) -> 
         LogisticFamily::Auto => weights.len() == 2,
         family => family == LogisticFamily::Binomial,
     };
+    check_coefficients(if is_binomial { 1 } else { weights.len() }, training.names.len())?;
     let priors: Vec<f64> =
         weights.iter().map(|weight| (weight / training.spread.weight()).ln().max(-CERTAIN)).collect();
     let (loss, intercepts) =

@@ -13,7 +13,7 @@ use tindra_model::classification::{NaiveBayes, NaiveBayesModel, NaiveBayesState,
 
 use super::{Classes, add_at};
 use crate::Estimator;
-use crate::examples::{Accept, Inputs, no_rows, output_schema, too_large};
+use crate::examples::{Accept, Inputs, check_coefficients, no_rows, output_schema, too_large};
 use crate::traits::{checked_model, share_work};
 
 /// The share of the largest variance that is added to every other.
@@ -57,6 +57,7 @@ impl Scan for Tally {
         let (examples, model_type) = (self.inputs.read_any(batch)?, self.model_type.parse::<NaiveBayesType>()?);
         let classes = examples.labels.iter().map(|&label| self.classes.index(label)).collect::<Result<Vec<_>>>()?;
         classes.iter().enumerate().for_each(|(row, &class)| add_at(&mut totals.weights, class, examples.weight(row)));
+        check_coefficients(self.classes.count(totals.weights.len()), self.inputs.width())?;
         if model_type == NaiveBayesType::Gaussian {
             totals.moments.resize(totals.weights.len(), Moments::new(Order::Variances));
             let features = examples.features.into_dense(&self.inputs.vectors.name)?;
@@ -79,6 +80,7 @@ fn tally(stage: &NaiveBayes, frame: &DataFrame) -> Result<(Tally, Totals)> {
     if !totals.weights.iter().any(|&weight| weight > 0.0) {
         return Err(no_rows());
     }
+    tally.classes.warn_of_gaps(&totals.weights);
     totals.weights.resize(tally.classes.count(totals.weights.len()), 0.0);
     totals.sums.resize(totals.weights.len() * tally.inputs.width(), 0.0);
     Ok((tally, totals))

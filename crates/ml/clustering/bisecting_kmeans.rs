@@ -220,6 +220,9 @@ impl Estimator for BisectingKMeans {
             (splitter, if cosine { 0.5 } else { 1.0 });
         summary.cluster_sizes = tree.leaves().into_iter().map(|leaf| members[leaf].rows).collect();
         summary.training_cost = factor * tree.leaves().into_iter().map(|leaf| members[leaf].cost).sum::<f64>();
+        if !summary.converged {
+            tracing::warn!("BisectingKMeans: a split did not converge in {} rounds; raise max_iter", self.max_iter);
+        }
         if summary.cluster_sizes.len() < self.k {
             tracing::warn!(
                 "BisectingKMeans found only {} clusters, fewer than k = {}",

@@ -69,6 +69,9 @@ impl Estimator for KMeans {
         if cluster_centers.len() < self.k {
             tracing::warn!("KMeans found only {} distinct clusters, fewer than k = {}", cluster_centers.len(), self.k);
         }
+        if !converged {
+            tracing::warn!("KMeans did not converge in {num_iter} rounds; raise max_iter or tol");
+        }
         let summary = KMeansSummary { training_cost: cost_factor * measured.cost, cluster_sizes, num_iter, converged };
         Ok(KMeansModel::new(self.clone(), KMeansState { feature_names, cluster_centers, summary }))
     }

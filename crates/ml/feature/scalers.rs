@@ -57,7 +57,14 @@ fn measure<T, C: FromIterator<T>>(
 ) -> Result<C> {
     let (inputs, selected) = Inputs::select(frame, column, None, None, Accept::Finite)?;
     let spread = selected.run_scan(&Measure { inputs, with_ranges })?;
-    check_spread(&spread).map(|()| (0..spread.width()).map(|j| of_feature(&spread, j)).collect())
+    // A range needs no squares.
+    if !with_ranges
+        || spread.weight() == 0.0
+        || (0..spread.width()).any(|j| (spread.range(j).1 - spread.range(j).0).is_infinite())
+    {
+        check_spread(&spread)?;
+    }
+    Ok((0..spread.width()).map(|j| of_feature(&spread, j)).collect())
 }
 
 impl Estimator for StandardScaler {

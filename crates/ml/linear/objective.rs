@@ -267,7 +267,12 @@ impl<'a> Objective<'a> {
         degrees_of_freedom: Option<f64>,
     ) -> Option<Uncertainty> {
         let (size, width) = (self.axes.len(), self.training.names.len());
-        let covariances = inverse(Some(&found.last.hessian).filter(|hessian| !hessian.is_empty())?)?;
+        let Some(covariances) = inverse(Some(&found.last.hessian).filter(|hessian| !hessian.is_empty())?) else {
+            tracing::warn!(
+                "the coefficients have no standard errors, as features are collinear or separate the classes; drop some, or set reg_param"
+            );
+            return None;
+        };
         let error = |variance: f64| (variance * dispersion / self.training.spread.weight()).sqrt();
         let mut standard_errors = vec![f64::NAN; width + usize::from(self.fit_intercept)];
         for (nth, axis) in self.axes.iter().enumerate() {

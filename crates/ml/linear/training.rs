@@ -5,6 +5,7 @@ use arrow::buffer::ScalarBuffer;
 use serde::{Deserialize, Serialize};
 use tindra_core::pass::{Layout, Partition, Pass, Prepare, Prepared, Reduce};
 use tindra_core::{DataFrame, Session};
+use tindra_kernels::columns::quantiles;
 use tindra_kernels::linear::Family;
 use tindra_kernels::moments::{Moments, Order};
 use tindra_kernels::spread::Spread;
@@ -14,6 +15,10 @@ use tindra_model::{Error, Result};
 use crate::classification::{Classes, add_at};
 use crate::examples::{Accept, Examples, Inputs};
 use crate::feature::check_spread;
+
+/// The most that a standard deviation may be of the median distance from the median, in a sample of this many rows.
+const MAX_SPREAD: f64 = 5e6;
+const SAMPLED_ROWS: u64 = 128;
 
 /// What the labels must be.
 #[derive(Clone, Serialize, Deserialize)]
@@ -116,6 +121,62 @@ impl Pass for Read {
     }
 }
 
+/// Dense features at rows this far apart.
+#[derive(Serialize, Deserialize)]
+struct EveryNth(u64);
+
+impl Reduce for EveryNth {
+    type Output = Vec<Vec<f64>>;
+
+    fn zero(&self) -> Self::Output {
+        vec![]
+    }
+
+    fn merge(&self, rows: &mut Self::Output, later: Self::Output) -> Result<()> {
+        rows.extend(later);
+        Ok(())
+    }
+}
+
+impl Pass for EveryNth {
+    type Block = Vec<Batch>;
+    type Scratch = ();
+
+    fn add(&self, rows: &mut Self::Output, block: &Vec<Batch>, at: Partition, _: &mut ()) -> Result<()> {
+        let mut first = at.first_row;
+        for Batch { examples, .. } in block {
+            if let Vectors::Dense(matrix) = &examples.features {
+                rows.extend(
+                    ((first.next_multiple_of(self.0) - first) as usize..matrix.rows())
+                        .step_by(self.0 as usize)
+                        .map(|row| matrix.row(row)),
+                );
+            }
+            first += examples.labels.len() as u64;
+        }
+        Ok(())
+    }
+}
+
+/// Fails if a few values dwarf the rest of a feature, whose part in the fit rounding would then hide.
+fn check_outliers(sample: &[Vec<f64>], spread: &Spread, names: &[String]) -> Result<()> {
+    let median = |values: &mut [f64]| quantiles(values, &[0.5]).map(|found| found[0]);
+    for (j, name) in names.iter().enumerate().take_while(|_| !sample.is_empty()) {
+        let mut values: Vec<f64> = sample.iter().map(|row| row[j]).collect();
+        let middle = median(&mut values).unwrap_or_default();
+        values.iter_mut().for_each(|value| *value = (*value - middle).abs());
+        if let Some(typical) =
+            median(&mut values).filter(|&typical| typical > 0.0 && spread.variance(j).sqrt() > MAX_SPREAD * typical)
+        {
+            return Err(Error::data(format!(
+                "feature {name:?} is mostly within {typical:.1e} of {middle}, but has outliers that give it a standard deviation of {:.1e}; remove them if they stand for missing values, or take logarithms",
+                spread.variance(j).sqrt()
+            )));
+        }
+    }
+    Ok(())
+}
+
 pub(crate) struct Training {
     pub(super) session: Session,
     pub(super) rows: Prepared<Vec<Batch>>,
@@ -140,6 +201,10 @@ impl Training {
         let rows = selected.prepare(read.clone())?;
         let (spread, labels) = rows.run(&read)?;
         check_spread(&spread)?;
+        if !is_sparse {
+            check_outliers(&rows.run(&EveryNth(rows.rows().div_ceil(SAMPLED_ROWS)))?, &spread, &names)?;
+        }
+        classes.iter().for_each(|classes| classes.warn_of_gaps(&labels.class_weights));
         Ok(Self { session: frame.session().clone(), rows, is_sparse, classes, names, spread, labels })
     }
 

@@ -106,9 +106,18 @@ impl<'a> Saved<'a> {
                 "Tindra lacks the letter cases of the locale {locale}; set locale to en and save the model again"
             )));
         }
+        // Spark passes over these, where Tindra's stages would refuse them.
+        let is_tweedie = all.get("family").and_then(Value::as_str).is_some_and(|family| names::same(family, "tweedie"));
+        let has_thresholds = all.contains_key("thresholds");
+        all.retain(|name, _| match name.as_str() {
+            "link" => !is_tweedie,
+            "variancePower" | "linkPower" => is_tweedie,
+            "threshold" => !has_thresholds,
+            _ => true,
+        });
         for (name, value) in all.into_iter().filter(|(name, _)| !FOR_FITTING.contains(&name.as_str())) {
             let current = stage.params().into_iter().find(|(known, _)| names::same(known, &name));
-            match (current, value.as_str()) {
+            match (current, value.as_str().filter(|_| name != "pattern")) {
                 (None, _) => {}
                 // To Spark an empty name means no such column. An output that we always have gets a hidden name.
                 (Some((_, Value::String(_))), Some("")) => stage.set_param(

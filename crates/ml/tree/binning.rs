@@ -203,6 +203,7 @@ pub(super) fn survey(settings: &TreeSettings, is_classifier: bool, frame: &DataF
 
     let mut prior = found.totals;
     let target = if let Some(classes) = &classes {
+        classes.warn_of_gaps(&prior);
         prior.resize(classes.count(prior.len()), 0.0);
         Target::classes(prior.len(), weight_col.is_some().then_some(found.weight))
     } else {

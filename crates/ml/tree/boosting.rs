@@ -16,7 +16,7 @@ use tindra_model::{Error, Result, Step};
 use super::binning::{self, unknown_category};
 use super::growing::add_histograms;
 use crate::classification::Classes;
-use crate::examples::{Examples, too_large};
+use crate::examples::{Examples, no_rows, too_large};
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Encode {
@@ -178,14 +178,21 @@ pub(super) fn boost(settings: &BoostSettings, rounds: &[usize], frame: &DataFram
     let part = |wanted| {
         settings.validation.as_ref().map_or_else(|| Ok(frame.clone()), |(column, _)| marked(frame, column, wanted))
     };
-    let surveyed = binning::survey(&settings.trees, is_classifier, &part(false)?)?;
+    let within = |error: Error, which: &str| match &settings.validation {
+        Some((column, _)) => error.context(format!("among the rows for which {column:?} is {which}")),
+        None => error,
+    };
+    let surveyed =
+        binning::survey(&settings.trees, is_classifier, &part(false)?).map_err(|error| within(error, "false"))?;
     let classes = surveyed.classes.clone().map(|classes| Classes { bound: surveyed.prior.len(), ..classes });
     let loss = classes.as_ref().map_or(settings.loss, |classes| BoostLoss::Classes(classes.bound));
     let encode = Encode { bins: surveyed.grower.bins.clone(), names: surveyed.feature_names, classes };
     let training = Set::new(surveyed.examples, &encode)?;
     let validation = settings.validation.as_ref().map(|(column, tolerance)| {
         let (inputs, selected) = binning::select(&settings.trees, &part(true)?)?;
-        match Set::new(selected.prepare(inputs)?, &encode)? {
+        match Set::new(selected.prepare(inputs)?, &encode)
+            .map_err(|error| within(error, "true, which may have only the classes of the others"))?
+        {
             set if set.rows.rows() == 0 => {
                 Err(Error::data(format!("column {column:?} marks no row for validation; mark some, or leave it out")))
             }
@@ -206,7 +213,10 @@ pub(super) fn boost(settings: &BoostSettings, rounds: &[usize], frame: &DataFram
             left = training.measure(&ensemble)?;
             losses.training_loss.push(left.loss / left.weight);
             if let Some((set, _)) = &validation {
-                losses.validation_loss.push(set.measure(&ensemble).map(|left| left.loss / left.weight)?);
+                let left = Some(set.measure(&ensemble)?)
+                    .filter(|left| left.weight > 0.0)
+                    .ok_or_else(|| within(no_rows(), "true"))?;
+                losses.validation_loss.push(left.loss / left.weight);
             }
             progress.advance(1);
         }

@@ -83,11 +83,25 @@ impl Division {
         }
         let (mut sorted, total, mut share) = (times.clone(), self.shares.iter().sum::<f64>(), 0.0);
         sorted.sort_unstable_by(f64::total_cmp);
-        let start_of_next = |own: &f64| {
+        let firsts: Vec<usize> = (0..sorted.len()).filter(|&row| row == 0 || sorted[row - 1] < sorted[row]).collect();
+        let (parts, mut cut) = (self.shares.len(), 0);
+        if firsts.len() < parts {
+            return Err(Error::data(format!(
+                "column {column:?} has {} distinct times, but the folds need {parts}; use fewer folds, or finer times",
+                firsts.len()
+            )));
+        }
+        // Each part ends at the first change of time past its share, and has at least one time.
+        let start_of_next = |(part, own): (usize, &f64)| {
             share += own;
-            sorted.get((share / total * sorted.len() as f64).round() as usize).copied()
+            let goal = share / total * sorted.len() as f64;
+            cut = firsts
+                .partition_point(|&first| (first as f64) < goal)
+                .max(cut + 1)
+                .min(firsts.len() - parts + part + 1);
+            sorted[firsts[cut]]
         };
-        let starts: Vec<f64> = self.shares.iter().map_while(start_of_next).collect();
+        let starts: Vec<f64> = self.shares[..parts - 1].iter().enumerate().map(start_of_next).collect();
         Ok(times.iter().map(|time| starts.partition_point(|start| start <= time) as u16).collect())
     }
 

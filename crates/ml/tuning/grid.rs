@@ -14,21 +14,17 @@ const DRAWS_EACH: usize = 50;
 #[derive(Clone, Debug)]
 enum Values {
     Listed(Vec<Value>),
-    /// Whole numbers if both ends are.
-    Between {
-        ends: [Value; 2],
-        log: bool,
-    },
+    Between { ends: [Value; 2], log: bool },
 }
 
 impl Values {
     /// The value at a uniform draw.
-    fn at(&self, unit: f64) -> Option<Value> {
+    fn at(&self, unit: f64, is_whole: bool) -> Option<Value> {
         let (ends, log) = match self {
             Self::Listed(values) => return values.get((unit * values.len() as f64) as usize).cloned(),
             Self::Between { ends, log } => (ends, *log),
         };
-        let is_whole = ends.iter().all(Value::is_i64);
+
         let (low, high) = (ends[0].as_f64()?, ends[1].as_f64()?);
         let top = high + f64::from(is_whole);
         let drawn = if log { low * (top / low).powf(unit) } else { low + unit * (top - low) }.min(high);
@@ -59,7 +55,7 @@ impl ParamGrid {
         self.with(name, Values::Listed(values.into_iter().map(|value| value.to_value()).collect()))
     }
 
-    /// Adds a parameter that a random search draws evenly from a range, of whole numbers if its ends are.
+    /// Adds a parameter that a random search draws evenly from a range, as a whole number if it takes no other.
     #[must_use]
     pub fn add_range<V: ToValue>(self, name: &str, range: RangeInclusive<V>) -> Self {
         self.with(name, Values::Between { ends: [range.start().to_value(), range.end().to_value()], log: false })
@@ -77,7 +73,7 @@ impl ParamGrid {
                 _ if self.0[..index].iter().any(|(earlier, _)| names::same(earlier, name)) => {
                     "is there twice; keep one"
                 }
-                _ if values.at(0.0).is_some() => continue,
+                _ if values.at(0.0, false).is_some() => continue,
                 Values::Listed(_) => "has no values; give it some or leave it out",
                 Values::Between { .. } => "needs a min that is at most its max, and above 0 for a logarithmic range",
             };
@@ -108,12 +104,18 @@ impl ParamGrid {
     }
 
     /// `count` different combinations drawn at random, or all if there are fewer.
-    pub fn sample(&self, count: usize, seed: u64) -> Result<Vec<ParamMap>> {
+    pub(super) fn sample(
+        &self,
+        count: usize,
+        seed: u64,
+        takes_fractions: impl Fn(&str) -> bool,
+    ) -> Result<Vec<ParamMap>> {
         self.check()?;
         let (draws, mut seen) = (Stream::new(seed, Purpose::Candidates), HashSet::new());
+        let is_whole: Vec<bool> = self.0.iter().map(|(name, _)| !takes_fractions(name)).collect();
         let draw = |nth: usize| -> ParamMap {
             let value = |((name, values), at): (&(String, Values), u64)| {
-                Some((name.clone(), values.at(draws.fork(nth as u64).unit(at))?))
+                Some((name.clone(), values.at(draws.fork(nth as u64).unit(at), is_whole[at as usize])?))
             };
             self.0.iter().zip(0..).filter_map(value).collect()
         };

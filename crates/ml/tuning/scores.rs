@@ -39,7 +39,12 @@ impl Scores {
         let Some(best_index) = defined.min_by(|&a, &b| (sign * avg_metrics[a]).total_cmp(&(sign * avg_metrics[b])))
         else {
             let why = self.excuses.iter().flatten().next().map_or("the mean is NaN", String::as_str);
-            let advice = "use fewer folds, or set stratify_col to put every class in every fold";
+            let advice = match why.contains("NaN") {
+                true => "if the estimator is ALS, set its cold_start_strategy to \"drop\"",
+                false => {
+                    "validate on more rows, as with fewer folds, or set stratify_col to put every class in every part"
+                }
+            };
             return Err(Error::new(ErrorKind::Undefined, format!("no candidate has a score ({why}); {advice}")));
         };
         for &fold in &unscored {

@@ -42,7 +42,9 @@ impl<S: Splitter> Search<S> {
 
     fn combinations(&self) -> Result<Vec<ParamMap>> {
         match self.splitter.draws() {
-            (seed, Some(count)) => self.grid.sample(count, seed),
+            (seed, Some(count)) => self.grid.sample(count, seed, |name| {
+                self.estimator.clone().is_some_and(|mut estimator| estimator.set_param(name, &0.5.into()).is_ok())
+            }),
             _ => self.grid.candidates(),
         }
     }

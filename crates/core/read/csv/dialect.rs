@@ -159,8 +159,17 @@ impl Dialect {
                 if first.cells.len() == 1 && first.cells[0].contains([',', ';']) {
                     return Err(refuse("an edge list has white space between its ids; set format to csv"));
                 }
-                END_NAMES.iter().any(|ends| first.names_both(ends))
-                    || first.numbers() == 0 && lines.get(1).is_some_and(|line| line.numbers() == line.cells.len())
+                let is_named = END_NAMES.iter().any(|ends| first.names_both(ends)) || first.cells == ["id"];
+                let is_guessed = !is_named
+                    && first.numbers() == 0
+                    && lines.get(1).is_some_and(|line| line.numbers() == line.cells.len());
+                if is_guessed {
+                    tracing::warn!(
+                        "{}",
+                        refuse("this is taken for a header; if it is data, set the option header to false")
+                    );
+                }
+                is_named || is_guessed
             }
             None if first.numbers() == first.cells.len() => {
                 return Err(refuse(

@@ -13,8 +13,6 @@ pub(super) const COUNT_BITS: u32 = 16;
 const PACKED_ROWS: usize = 1 << (COUNT_BITS - 1);
 /// Fewer rows than this are added straight to a histogram, since unpacking would cost more.
 const FEW_ROWS: usize = 400;
-/// Rows whose codes stay in the second-level cache for all groups of features.
-const CACHED_ROWS: usize = 2048;
 /// How many rows ahead codes are fetched.
 const LOOKAHEAD: usize = 24;
 
@@ -108,20 +106,19 @@ impl BoostRows {
         }
     }
 
-    /// Features go in groups whose sums fit in the first-level cache.
+    /// Features go in groups as wide as a row usually is, since fetching the row costs more than the sums.
     fn add_packed(&self, rows: &[u32], values: &[i64], sums: &mut [Packed]) {
-        for rows in rows.chunks(CACHED_ROWS) {
-            let mut first = 0;
-            while first < sums.len() {
-                first += match sums.len() - first {
-                    14.. => self.add_features::<14>(first, rows, values, sums),
-                    10.. => self.add_features::<10>(first, rows, values, sums),
-                    6.. => self.add_features::<6>(first, rows, values, sums),
-                    4.. => self.add_features::<4>(first, rows, values, sums),
-                    2.. => self.add_features::<2>(first, rows, values, sums),
-                    _ => self.add_features::<1>(first, rows, values, sums),
-                };
-            }
+        let mut first = 0;
+        while first < sums.len() {
+            macro_rules! widest {
+($($count:literal)*) => {
+match sums.len() - first {
+$($count.. => self.add_features::<$count>(first, rows, values, sums),)*
+_ => self.add_features::<1>(first, rows, values, sums),
+}
+};
+}
+            first += widest!(32 28 24 20 16 12 8 6 4 3 2);
         }
     }
 

@@ -38,6 +38,11 @@ pub(super) fn compile(pattern: &str) -> Result<Regex> {
                 translated += &fancy_regex::escape(quoted);
                 rest = after;
             }
+            (None, 'h' | 'H' | 'v' | 'V') => {
+                let spaces =
+                    if letter.eq_ignore_ascii_case(&'h') { r"\t\p{Zs}" } else { r"\n-\r\x{85}\x{2028}\x{2029}" };
+                translated += &format!("[{}{spaces}]", if letter.is_uppercase() { "^" } else { "" });
+            }
             (None, '<' | '>') => translated.push(letter),
             _ => translated.extend(['\\'].into_iter().chain(escaped.chars().next())),
         }

@@ -17,10 +17,10 @@ one_column! {
 }
 
 one_column! {
-    /// Splits text with a regular expression, which is read as Java reads it: `\w`, `\d` and `\s` are ASCII.
+    /// Splits text with a regular expression, whose escapes are Java's: `\w`, `\d` and `\s` are ASCII.
     RegexTokenizer {
         /// What lies between terms, or what a term is.
-        pattern: String = r"\s+", Named;
+        pattern: String = r"\s+";
         /// Whether the pattern matches the gaps rather than the terms.
         gaps: bool = true;
         /// The fewest characters in a term.
