@@ -19,6 +19,8 @@ from harness import binaries, made, reported, run
 
 SCALE, SMALL_SCALE, SAMPLES = 19, 12, 100
 SOURCES = [str(vertex) for vertex in range(1000)]
+# Some of NetworKit's algorithms do not keep their graph alive.
+KEPT: list[Any] = []
 
 
 def rmat(scale: int) -> pl.DataFrame:
@@ -44,7 +46,8 @@ def kit(edges: pl.DataFrame, directed: bool = True, weighted: bool = False, simp
         edges = turned.filter(pl.col("src") != pl.col("dst")).unique(["src", "dst"])
     ends = tuple(edges[end].to_numpy(writable=True) for end in ("src", "dst"))
     data = (edges["weight"].to_numpy(writable=True), ends) if weighted else ends
-    return nk.GraphFromCoo(data, count, weighted=weighted, directed=directed)
+    KEPT.append(nk.GraphFromCoo(data, count, weighted=weighted, directed=directed))
+    return KEPT[-1]
 
 
 def ig(edges: pl.DataFrame, directed: bool = True, simple: bool = False) -> Any:

@@ -18,9 +18,14 @@ Command = Sequence[str | Path]
 @cache
 def binaries() -> dict[str, str]:
     """Builds the command line and `timed`, with the features that `cargo bench` uses."""
-    build = ["cargo", "build", "--release", "--bin", "tindra", "--bench", "timed", "--message-format", "json"]
+    return built("--bin", "tindra", "--bench", "timed")
+
+
+def built(*arguments: str | Path) -> dict[str, str]:
+    """The executables of a release build, by name."""
+    build = ["cargo", "build", "--release", *map(str, arguments), "--message-format", "json"]
     lines = subprocess.run(build, cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True).stdout.splitlines()
-    return {built["target"]["name"]: built["executable"] for built in map(json.loads, lines) if built.get("executable")}
+    return {item["target"]["name"]: item["executable"] for item in map(json.loads, lines) if item.get("executable")}
 
 
 def made(name: str, write: Callable[[Path], object]) -> Path:

@@ -14,6 +14,8 @@ use crate::build::{Lists, Traversable};
 
 /// Weights sampled from each block to choose the width of a bucket.
 const SAMPLED_WEIGHTS: usize = 64;
+/// Below this mean degree, buckets are wider.
+const LOW_DEGREE: f64 = 24.0;
 /// Buckets that are found by index rather than by search.
 const NEAR_BUCKETS: usize = 256;
 
@@ -21,13 +23,16 @@ const NEAR_BUCKETS: usize = 256;
 pub(super) fn distances(session: &Session, graph: &Traversable<f64>, sources: &[u32]) -> Result<Vec<f64>> {
     let (neighbours, count) = (&graph.blocks, graph.vertices.count());
 
-    // At this width a vertex has about one edge that stays in its bucket, so little is relaxed twice.
+    // At this width a vertex has about one edge that stays in its bucket, so little is relaxed twice. With few edges
+    // that would leave rounds too short to share out, and relaxing twice costs little.
     let mut weights = neighbours.run(&SampleWeights)?;
     weights.sort_unstable_by(f64::total_cmp);
 
-    let mut buckets = Buckets::new(weights.get(weights.len() / 2).map_or(1.0, |median| {
-        median / graph.mean_degree * std::env::var("WIDTH").map_or(1.0, |w| w.parse().unwrap_or(1.0))
-    }));
+    let mut buckets = Buckets::new(
+        weights
+            .get(weights.len() / 2)
+            .map_or(1.0, |median| median / graph.mean_degree * (LOW_DEGREE / graph.mean_degree).max(1.0)),
+    );
 
     let mut round = Relax { frontier: Frontier::new(graph), distances: Distances::new(count) };
     let progress = session.progress("vertices reached", count);
