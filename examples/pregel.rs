@@ -31,6 +31,7 @@ fn main() -> Result<()> {
     let graph = Graph::from_edges(Session::local().read_csv("data/les_miserables.csv")?)?;
     let start =
         graph.vertices()?.select([when(col("id").eq("Cosette"), 0.0).otherwise(f64::INFINITY).alias("start")])?;
-    let distances = graph.pregel(Distances, start.values("start")?, Pregel::new().active(["Cosette"]))?;
+    let distances =
+        graph.pregel(Distances, start.values("start")?, Pregel::new().edge_col("chapters").active(["Cosette"]))?;
     graph.vertices_with("distance", column(distances))?.sort([col("distance").desc()])?.limit(5)?.show()
 }

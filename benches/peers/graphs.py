@@ -63,6 +63,15 @@ def ranked(graph: Any) -> Any:
     return ranking.run()
 
 
+def nearest_by_igraph(edges: pl.DataFrame) -> Any:
+    """Distances from one more vertex, which has an edge of weight 0 to each source."""
+    hub = int(np.max(edges.select("src", "dst").to_numpy())) + 1
+    edges = pl.concat(
+        [edges, pl.DataFrame({"dst": range(len(SOURCES))}).select(src=pl.lit(hub, pl.Int64), dst="dst", weight=0.0)]
+    )
+    return ig(edges).distances(hub, weights=edges["weight"].to_list())
+
+
 Peer = Callable[[pl.DataFrame], Any] | None
 PEERS = ["NetworKit", "igraph"]
 WEIGHTED = ["--weight-col", "weight"]
@@ -97,11 +106,7 @@ JOBS: dict[str, tuple[list[str], Peer, Peer]] = {
         lambda e: nk.distance.Dijkstra(kit(e, weighted=True), 0, False).run(),
         lambda e: ig(e).distances(0, weights=e["weight"].to_list()),
     ),
-    "nearest of 1,000": (
-        ["nearest", "--sources", ",".join(SOURCES), *WEIGHTED],
-        None,
-        lambda e: ig(e).voronoi(list(map(int, SOURCES)), weights=e["weight"].to_list()),
-    ),
+    "nearest of 1,000": (["nearest", "--sources", ",".join(SOURCES), *WEIGHTED], None, nearest_by_igraph),
     "triangles": (
         ["triangle-count"],
         lambda e: nk.centrality.LocalClusteringCoefficient(kit(e, False, simple=True), True).run(),

@@ -163,9 +163,10 @@ def report(name: str, arguments: Command, peer: Callable[[], None] | None, allow
         peer()
         seconds = time.perf_counter() - start
         theirs = f"{seconds:.2f} | {seconds / ours.seconds:.1f}x"
+    ratios = f"{alone.seconds / ours.seconds:.2f}x | {narrow.seconds / ours.seconds:.2f}x"
     memory = f"{ours.peak_bytes / 1e6:.0f} of {allowed_bytes / 1e6:.0f}"
     print(
-        f"| {name} | {ours.seconds:.3f} | {theirs} | {alone.seconds / ours.seconds:.2f}x | {narrow.seconds / ours.seconds:.2f}x | {memory} |",
+        f"| {name} | {ours.seconds:.3f} | {theirs} | {ratios} | {memory} |",
         flush=True,
     )
 
@@ -173,7 +174,7 @@ def report(name: str, arguments: Command, peer: Callable[[], None] | None, allow
 def main() -> None:
     """Prints a table of the jobs whose names start with an argument, or of all."""
     print(
-        "| Job | Tindra's seconds | The peer's | Lead | Time on one thread | Time with AVX2 | Peak MB, of the target |\n"
+        "| Job | Tindra's seconds | The peer's | Lead | On one thread | With AVX2 | Peak MB, of the target |\n"
         + "|---" * 7
         + "|"
     )

@@ -146,7 +146,7 @@ WORKLOADS = {
 }
 
 # The lead over the fastest peer that each phase must reach.
-MUST = {
+MUST: dict[str, dict[str, float]] = {
     "csv-to-forest": {"fit": 3, "whole": 3},
     "linear": {"fit": 2.5, "whole": 2},
     "logistic": {"fit": 3, "whole": 2},

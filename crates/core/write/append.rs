@@ -41,7 +41,11 @@ pub(super) fn check_text(
     folder_keys: &[String],
 ) -> Result<Option<DataFrame>> {
     let (reader, ours) = (|| frame.session().read().format(format), frame.schema());
-    let is_empty = |file: &PathBuf| fs::metadata(file).is_ok_and(|found| found.len() == 0);
+    let is_empty = |file: &PathBuf| {
+        File::open(file)
+            .and_then(|opened| crate::format::decompressed(&opened, crate::format::suffixes(file).0)?.read(&mut [0]))
+            .is_ok_and(|read| read == 0)
+    };
     let earlier = match format {
         _ if paths::expand(path, None)?.iter().all(is_empty) => return Ok(None),
         Format::Csv | Format::Json => reader().load(path),
