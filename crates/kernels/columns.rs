@@ -65,10 +65,16 @@ pub fn to_rows(columns: &Columns) -> Vec<f64> {
     let width = columns.len();
     let mut rows = vec![0.0; width * row_count(columns)];
     for (index, block) in rows.chunks_mut(TRANSPOSE_ROWS * width.max(1)).enumerate() {
-        for (j, column) in columns.iter().enumerate() {
-            for (row, value) in block.chunks_exact_mut(width).zip(&column[index * TRANSPOSE_ROWS..]) {
-                row[j] = *value;
+        // Whole cache lines are written at once, since the rows of a wide matrix can share a cache set.
+        let (first, count, (eights, rest)) = (index * TRANSPOSE_ROWS, block.len() / width, columns.as_chunks::<8>());
+        for (nth, eight) in eights.iter().enumerate() {
+            let eight = eight.map(|column| &column[first..first + count]);
+            for (at, row) in block.chunks_exact_mut(width).enumerate() {
+                row[8 * nth..8 * nth + 8].copy_from_slice(&eight.map(|column| column[at]));
             }
+        }
+        for (column, j) in rest.iter().zip(8 * eights.len()..) {
+            block.chunks_exact_mut(width).zip(&column[first..]).for_each(|(row, value)| row[j] = *value);
         }
     }
     rows

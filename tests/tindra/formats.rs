@@ -226,3 +226,13 @@ fn a_pattern_keeps_the_columns_of_the_folders_that_it_matches() {
     folder.file("rows/zip=12/part-0.csv", "a\n1\n");
     assert_eq!(session().read_csv(folder.path("rows/zip=1*")).unwrap().columns(), ["a", "zip"]);
 }
+
+#[test]
+fn a_wide_parquet_file_reads_back_whole() {
+    let (session, folder) = (session(), Folder::new());
+    let wide = session
+        .from_columns((0..300).map(|nth| (format!("c{nth}"), column((0..9000).map(|row| row * 300 + nth)))))
+        .unwrap();
+    wide.write_parquet(folder.path("wide.parquet")).unwrap();
+    assert!(rows(&session.read_parquet(folder.path("wide.parquet")).unwrap()).columns() == rows(&wide).columns());
+}

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use arrow::array::ArrayRef;
+use arrow::array::{ArrayRef, RecordBatch};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use parquet::arrow::ProjectionMask;
@@ -23,6 +23,8 @@ use crate::{BATCH_ROWS, PARTITION_ROWS};
 
 /// Wide rows make a partition of fewer rows, and of about this many bytes.
 const SLICE_BYTES: usize = 128 << 20;
+/// A decoder holds a page of each column, so more columns than this are decoded in turns.
+const COLUMNS_AT_ONCE: usize = 128;
 
 struct ParquetFile {
     snapshot: Snapshot,
@@ -49,7 +51,9 @@ impl ParquetFile {
             rows += group.num_rows() as usize;
             bytes += group.total_byte_size() as usize;
             if rows >= PARTITION_ROWS / 2 || bytes >= SLICE_BYTES / 2 || index + 1 == all.len() {
-                let slices = (rows / PARTITION_ROWS / 2).max((bytes / SLICE_BYTES).min(rows / BATCH_ROWS)).max(1);
+                let slices = (rows / PARTITION_ROWS / 2)
+                    .max(((bytes + SLICE_BYTES / 2) / SLICE_BYTES).min(rows / BATCH_ROWS))
+                    .max(1);
                 for slice in 0..slices {
                     let (start, end) = (rows * slice / slices, rows * (slice + 1) / slices);
                     let (reader, surveyor) = (self.clone(), self.clone());
@@ -75,7 +79,25 @@ impl ParquetFile {
     }
 
     fn read(&self, groups: Range<usize>, rows: Range<usize>, wanted: &Schema) -> Result<Batches> {
-        let (roots, path) = (projection(self.metadata.schema(), wanted), self.snapshot.path.clone());
+        let roots = projection(self.metadata.schema(), wanted);
+        if roots.len() <= 2 * COLUMNS_AT_ONCE {
+            return self.decode(groups, rows, wanted, roots);
+        }
+        let (mut fields, mut batches) = (vec![], vec![vec![]; rows.len().div_ceil(BATCH_ROWS)]);
+        for roots in roots.chunks(COLUMNS_AT_ONCE) {
+            fields.extend(roots.iter().map(|&root| self.metadata_for(wanted).schema().fields()[root].clone()));
+            for (columns, batch) in
+                batches.iter_mut().zip(self.decode(groups.clone(), rows.clone(), wanted, roots.to_vec())?)
+            {
+                columns.extend_from_slice(batch?.columns());
+            }
+        }
+        let schema = Arc::new(Schema::new(fields));
+        Ok(Box::new(batches.into_iter().map(move |columns| Ok(RecordBatch::try_new(schema.clone(), columns)?))))
+    }
+
+    fn decode(&self, groups: Range<usize>, rows: Range<usize>, wanted: &Schema, roots: Vec<usize>) -> Result<Batches> {
+        let path = self.snapshot.path.clone();
         let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(
             self.snapshot.reopen()?,
             self.metadata_for(wanted).clone(),

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use tindra_core::Progress;
 use tindra_core::pass::{Partition, Pass, Portable, Reduce};
 use tindra_kernels::fixed::Scale;
-use tindra_kernels::graph::{Tiles, Weight};
+use tindra_kernels::graph::{RankStep, Tiles, Weight};
 use tindra_model::Result;
 
 use crate::build::Blocked;
@@ -177,12 +177,10 @@ impl Walk<'_> {
         let units = |ranks: &mut dyn Iterator<Item = &f64>| {
             scale.value_of(ranks.map(|&rank| scale.to_units(rank)).sum::<i64>() as f64)
         };
-        let (per_rank, unit) = (1.0 / scale.value_of(1.0), (1.0 - self.reset) * scale.value_of(1.0));
-        let send = |rank: f64, share: f64| W::offer(rank * share * per_rank);
 
         let mut ranks: Vec<f64> = is_source.iter().map(|&is_source| start * f64::from(is_source)).collect();
         let mut round = Gather {
-            sent: ranks.iter().zip(shares).map(|(&rank, &share)| send(rank, share)).collect(),
+            sent: ranks.iter().zip(shares).map(|(&rank, &share)| W::offer(rank * share, scale)).collect(),
             weight: PhantomData,
         };
         for _ in 0..self.rounds {
@@ -193,6 +191,7 @@ impl Walk<'_> {
             };
             let (jump, received) =
                 (start * (self.reset + (1.0 - self.reset) * sunk / total), graph.blocks.run(&round)?);
+            let step = RankStep { jump, unit: (1.0 - self.reset) * scale.value_of(1.0), scale, tol: self.tol };
             let blocks = (
                 received,
                 ranks.par_chunks_mut(block),
@@ -201,15 +200,7 @@ impl Walk<'_> {
                 is_source.par_chunks(block),
             );
             let changes = blocks.into_par_iter().map(|(received, ranks, sent, shares, is_source)| {
-                let mut changed = false;
-                for ((((received, rank), sent), &share), &is_source) in
-                    received.into_iter().zip(ranks).zip(sent).zip(shares).zip(is_source)
-                {
-                    let next = jump * f64::from(is_source) + unit * received as i64 as f64;
-                    changed |= (next - *rank).abs() > self.tol;
-                    (*rank, *sent) = (next, send(next, share));
-                }
-                changed
+                step.apply::<W>(&received, shares, is_source, ranks, sent)
             });
             progress.advance(1);
             if !changes.reduce(|| false, |a, b| a | b) {

@@ -4,6 +4,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::cpu::vectorised;
+use crate::fixed::Scale;
 
 /// Edges in no particular order.
 #[derive(Debug, Default)]
@@ -126,8 +127,8 @@ pub trait Weight: Copy + Default + Send + Sync + Serialize + DeserializeOwned + 
 
     /// An amount for each unit of weight, in the form that [`Self::carry`] takes.
     #[inline(always)]
-    fn offer(amount: f64) -> u64 {
-        amount.to_bits()
+    fn offer(amount: f64, scale: Scale) -> u64 {
+        (amount * (1.0 / scale.value_of(1.0))).to_bits()
     }
 
     /// The whole amount that this weight carries.
@@ -147,8 +148,10 @@ impl Weight for () {
     }
 
     #[inline(always)]
-    fn offer(amount: f64) -> u64 {
-        amount as i64 as u64
+    fn offer(amount: f64, scale: Scale) -> u64 {
+        // A cast would not vectorise.
+        let (high, low) = scale.to_halves(amount);
+        ((high << 31) + low) as u64
     }
 
     #[inline(always)]

@@ -154,7 +154,7 @@ mod tests {
     use crate::linear::{Family, Glm, Link};
     use crate::random::{Purpose, Stream};
 
-    const ROWS: usize = 300;
+    const ROWS: usize = PANEL_ROWS + 44;
 
     fn draws(key: u64, count: usize) -> Vec<f64> {
         (0..count).map(|at| Stream::new(key, Purpose::Split).unit(at as u64)).collect()
