@@ -1,7 +1,7 @@
 //! One job through the crate, once, for the scripts in `benches/peers`: `timed JOB PATH...` prints its seconds and
 //! the number of rows in its result. With `--in-memory` a query's tables are read first, and with `--bare` the job is
 //! SQL that DataFusion alone runs on those same batches. `timed --pipeline PATH GIVEN SPEC [EVALUATOR]` times a
-//! pipeline on the output of another, and prints its score.
+//! pipeline on the output of another, and prints its score. `timed --passes URL N` times empty passes on a cluster.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -124,6 +124,17 @@ fn pipeline(table: &DataFrame, given: &str, spec: &str, evaluator: Option<&&str>
     Ok(())
 }
 
+/// Prints the median and the longest time of passes over two partitions of one row.
+#[cfg(feature = "cluster")]
+fn empty_passes(url: &str, count: usize) -> Outcome<()> {
+    let rows = Session::connect(url)?.range(2)?.repartition(2)?.cache().filter(col("id").gt(-1))?;
+    let pass = |_| Ok((Instant::now(), rows.count()?).0.elapsed().as_secs_f64());
+    let mut times = (0..count).map(pass).collect::<Result<Vec<_>>>()?;
+    times.sort_by(f64::total_cmp);
+    println!("{} {}", times[count / 2], times[count - 1]);
+    Ok(())
+}
+
 fn main() -> Outcome<()> {
     let (arguments, session): (Vec<String>, _) = (std::env::args().skip(1).collect(), Session::local());
     let rows = |batches: &Vec<RecordBatch>| batches.iter().map(RecordBatch::num_rows).sum();
@@ -137,6 +148,8 @@ fn main() -> Outcome<()> {
     };
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["word-count", path] => report(|| Ok(word_count(&session, path)?), |&words| words),
+                #[cfg(feature = "cluster")]
+        ["--passes", url, count] => empty_passes(url, count.parse()?),
         ["--pipeline", path, given, spec, ref evaluator @ ..] => {
             pipeline(&in_memory(&[path])?[0], given, spec, evaluator.first())
         }

@@ -17,8 +17,8 @@ Command = Sequence[str | Path]
 
 @cache
 def binaries() -> dict[str, str]:
-    """Builds the command line and `timed`, with the features that `cargo bench` uses."""
-    return built("--bin", "tindra", "--bench", "timed")
+    """Builds the command line and `timed`."""
+    return built("--all-features", "--bin", "tindra", "--bench", "timed")
 
 
 def built(*arguments: str | Path) -> dict[str, str]:

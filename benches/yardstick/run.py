@@ -63,7 +63,7 @@ def shortfalls(name: str, ours: Row, peers: list[Row], leads: dict[str, Row]) ->
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", default=list(WORKLOADS), help=", ".join(WORKLOADS))
+    parser.add_argument("workloads", nargs="*", default=list(MUST), help=", ".join(MUST))
     parser.add_argument("--product", help="path of the release binary")
     parser.add_argument("--peers", type=lambda text: text.split(","), help="only these, comma-separated")
     parser.add_argument("--spark", action="store_true", help="also time Spark (slow)")

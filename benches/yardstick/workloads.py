@@ -87,6 +87,11 @@ def _assemble(width: int, *more: str) -> Stage:
     return stage("VectorAssembler", inputCols=columns, outputCol="features")
 
 
+def _kmeans(k: int) -> Workload:
+    learner = stage("KMeans", k=k, maxIter=20, tol=0.0, initMode="random", seed=1)
+    return Workload(inputs.blobs, cost_per_row, [_assemble(32), learner])
+
+
 _TEXT = [f"c{j}" for j in range(4)]
 _CODES = [f"{name}_code" for name in _TEXT]
 _GRID = stage(
@@ -128,14 +133,8 @@ WORKLOADS = {
         ],
     ),
     "grid-search": Workload(inputs.nonlinear, accuracy, [_assemble(28), _GRID]),
-    "kmeans": Workload(
-        inputs.blobs,
-        cost_per_row,
-        [
-            _assemble(32),
-            stage("KMeans", k=64, maxIter=20, tol=0.0, initMode="random", seed=1),
-        ],
-    ),
+    "kmeans": _kmeans(64),
+    "kmeans-1000": _kmeans(1000),
     "pagerank": Workload(inputs.social, rank_concentration, graph_command=["pagerank", "--max-iter", "20"]),
     "components": Workload(inputs.social, distinct, graph_command=["connected-components"]),
     "components-roads": Workload(inputs.roads, distinct, graph_command=["connected-components"]),

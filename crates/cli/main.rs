@@ -1,5 +1,10 @@
 //! The `tindra` command.
 
+#[cfg(feature = "cluster")]
+mod cluster;
+#[cfg(not(feature = "cluster"))]
+#[path = "no_cluster.rs"]
+mod cluster;
 mod files;
 mod graph;
 mod inspect;
@@ -40,6 +45,12 @@ struct Resources {
     /// Write the wall seconds of each phase to this file, as JSON
     #[arg(long, global = true, value_name = "FILE")]
     timings: Option<PathBuf>,
+    /// Run on the cluster whose scheduler is at this URL, such as http://127.0.0.1:50050
+    #[arg(long, global = true, value_name = "URL")]
+    cluster: Option<String>,
+    /// The cluster's credentials [default: the variable TINDRA_CREDENTIALS]
+    #[arg(long, global = true, value_name = "FOLDER")]
+    credentials: Option<PathBuf>,
 }
 
 #[derive(Subcommand)]
@@ -59,6 +70,9 @@ enum Command {
     Graph(graph::Algorithm),
     /// Run a SQL query over files
     Sql(Sql),
+    /// Start a cluster's processes, or see how they are doing
+    #[command(subcommand)]
+    Cluster(cluster::Action),
 }
 
 #[derive(Args)]
@@ -94,8 +108,16 @@ fn run(Cli { command, resources }: Cli) -> Result<()> {
     if let Some(limit) = resources.memory_limit {
         builder = builder.memory_limit(limit.as_u64().try_into().unwrap_or(usize::MAX));
     }
-    let session = builder.build()?;
+    if let Command::Cluster(action) = command {
+        return action.run(builder, &resources);
+    }
+    let session = match (&resources.cluster, &resources.credentials) {
+        (Some(_), _) => cluster::connect(builder, &resources)?,
+        (None, Some(_)) => return Err(Error::parameter("--credentials is for a cluster; pass --cluster too")),
+        (None, None) => builder.build()?,
+    };
     let computing = match command {
+        Command::Cluster(_) => unreachable!("it has run"),
         Command::Fit(fit) => fit.run(&session).map(|()| "fit"),
         Command::Predict(predict) => predict.run(&session).map(|()| "predict"),
         Command::Evaluate(evaluate) => evaluate.run(&session).map(|()| "predict"),

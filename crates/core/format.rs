@@ -3,10 +3,12 @@
 use std::io::{self, Read};
 use std::path::Path;
 
+use serde::{Deserialize, Serialize};
 use tindra_model::{Error, Result};
 
 tindra_model::choices! {
     /// A file format.
+    #[derive(Serialize, Deserialize)]
     pub enum Format {
         /// Delimited text with a header: `.csv`, `.tsv`.
         Csv = "csv",
@@ -30,7 +32,7 @@ tindra_model::choices! {
 }
 
 /// The compression of a text file.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Compression {
     Gzip,
     Zstd,

@@ -2,6 +2,8 @@
 
 pub mod expr;
 pub mod pass;
+#[doc(hidden)]
+pub mod remote;
 
 mod dataset;
 mod engine;
@@ -12,10 +14,10 @@ mod read;
 mod session;
 mod write;
 
-pub use dataset::{Broadcast, Dataset, Row};
+pub use dataset::{Broadcast, Dataset, DatasetFunction, Row};
 pub use engine::{Phase, Progress, ProgressEvent, Timings};
 pub use format::Format;
-pub use frame::{Cell, DataFrame, GroupedData, JoinType, StorageLevel, column, print};
+pub use frame::{Cell, DataFrame, GroupedData, JoinType, MakeSteps, StorageLevel, column, print};
 pub use read::{DataFrameReader, ReadOptions};
 pub use session::{Session, SessionBuilder};
 pub use write::{DataFrameWriter, SaveMode};

@@ -11,9 +11,11 @@ use indexmap::IndexMap;
 use parking_lot::Mutex;
 use tindra_model::{Error, Result};
 
+use crate::dataset::Replay;
 use crate::engine::{Engine, Phase, Progress, ProgressEvent, Settings, Timings};
 use crate::pass::Backend;
 use crate::plan::{self, MemorySource, slices};
+use crate::remote::Cluster;
 use crate::{DataFrame, PARTITION_ROWS};
 
 /// Owns the threads and the memory budget that frames, fits and graphs share. Cloning is cheap.
@@ -24,6 +26,8 @@ pub struct Session {
     pub(crate) engine: Arc<Engine>,
     /// Apart from the engine, because a view's plan holds the engine.
     pub(crate) views: Arc<Mutex<IndexMap<String, LogicalPlan>>>,
+    /// Set while an executor calls a [`DatasetFunction`](crate::DatasetFunction).
+    pub(crate) replay: Option<Arc<Replay>>,
 }
 
 /// Configures a [`Session`]. No setting changes the result of a fit or of a graph algorithm.
@@ -45,6 +49,11 @@ impl SessionBuilder {
         self
     }
 
+    /// What [`Self::memory_limit`] is unless it is set.
+    pub fn default_memory_limit() -> usize {
+        crate::engine::default_limit()
+    }
+
     /// How passes run.
     pub fn backend(mut self, backend: Backend) -> Self {
         self.0.backend = backend;
@@ -57,9 +66,16 @@ impl SessionBuilder {
         self
     }
 
+    /// Runs all work on a cluster. The other settings are then the driver's.
+    #[doc(hidden)]
+    pub fn cluster(mut self, cluster: Box<dyn Cluster>) -> Self {
+        self.0.cluster = Some(cluster);
+        self
+    }
+
     /// Starts the session.
     pub fn build(self) -> Result<Session> {
-        Ok(Session { engine: Arc::new(Engine::new(self.0)?), views: Arc::default() })
+        Ok(Session { engine: Arc::new(Engine::new(self.0)?), views: Arc::default(), replay: None })
     }
 }
 
@@ -80,6 +96,16 @@ impl Session {
     /// The number of threads.
     pub fn threads(&self) -> usize {
         self.engine.threads()
+    }
+
+    /// Whether it works on this machine alone.
+    pub fn is_local(&self) -> bool {
+        self.engine.remote.is_none()
+    }
+
+    /// The number of executors, or 1 for a local session.
+    pub fn machines(&self) -> Result<usize> {
+        self.engine.remote.as_ref().map_or(Ok(1), |remote| Ok(remote.cluster.executors()?.len()))
     }
 
     /// A frame of named columns of one length; see [`column`](crate::column).
@@ -138,7 +164,8 @@ impl Session {
         plan::sql::columns(&self.engine, columns)
     }
 
-    /// How many partitions of files and of in-memory frames have been read. Cache hits do not count.
+    /// How many partitions of files and of in-memory frames have been read. Cache hits do not count, and
+    /// executors count their own.
     pub fn partitions_read(&self) -> u64 {
         self.engine.partitions_read.load(Ordering::Relaxed)
     }

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use arrow::array::{AsArray, Int64Array};
-use arrow::datatypes::{DataType, Field, Int64Type};
-use tindra_core::Session;
+use arrow::datatypes::{DataType, Field, Int64Type, Schema};
+use serde::{Deserialize, Serialize};
+use tindra_core::{MakeSteps, Session};
 use tindra_kernels::random::{Purpose, Stream};
 use tindra_model::{Error, Result, Step};
 
@@ -26,22 +27,35 @@ fn rmat_edge(draws: Stream, scale: u32) -> i64 {
     (scatter(src) << 32 | scatter(dst)) as i64
 }
 
+#[derive(Serialize, Deserialize)]
+struct Rmat {
+    scale: u32,
+    seed: u64,
+}
+
+impl MakeSteps for Rmat {
+    fn steps(self: Arc<Self>, _: &Schema) -> Result<Vec<Step>> {
+        let (draws, scale) = (Stream::new(self.seed, Purpose::Edges), self.scale);
+        Ok(vec![Step::column(vec!["id".into()], Field::new("ends", DataType::Int64, true), move |ids| {
+            let ends: Int64Array =
+                ids[0].as_primitive::<Int64Type>().unary(|nth| rmat_edge(draws.fork(nth as u64), scale));
+            Ok(Arc::new(ends))
+        })])
+    }
+}
+
+tindra_core::register! { steps: Rmat; }
+
 impl Graph {
     /// A random graph with hubs (R-MAT, with the parameters of Graph500) on ids below `2^scale`.
     pub fn rmat(session: &Session, scale: u32, edges: u64, seed: u64) -> Result<Self> {
         if !(1..=31).contains(&scale) {
             return Err(Error::parameter(format!("scale must be from 1 to 31, not {scale}")));
         }
-        let draws = Stream::new(seed, Purpose::Edges);
-        let draw = Step::column(vec!["id".into()], Field::new("ends", DataType::Int64, true), move |ids| {
-            let ends: Int64Array =
-                ids[0].as_primitive::<Int64Type>().unary(|nth| rmat_edge(draws.fork(nth as u64), scale));
-            Ok(Arc::new(ends))
-        });
         Self::from_edges(
             session
                 .range(edges)?
-                .apply("rmat", draw)?
+                .apply_all("rmat", Rmat { scale, seed })?
                 .select_expr(["ends DIV 4294967296 AS src", "ends % 4294967296 AS dst"])?,
         )
     }

@@ -22,4 +22,4 @@ pub use algorithms::{
 pub use graph::{Graph, MissingVertices};
 pub use id::VertexId;
 pub use partition::PartitionStrategy;
-pub use pregel::{Aggregate, Aggregates, EdgeValue, Messages, Pregel, Program, Triplet};
+pub use pregel::{Aggregate, Aggregates, EdgeValue, Messages, Pregel, Program, Triplet, program};

@@ -4,11 +4,11 @@ use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array};
-use arrow::datatypes::{DataType, Field};
+use arrow::datatypes::{DataType, Field, Schema};
 use foldhash::quality::FixedState;
 use serde::{Deserialize, Serialize};
 use tindra_core::pass::{Partition, Pass, Reduce};
-use tindra_core::{DataFrame, column};
+use tindra_core::{DataFrame, MakeSteps, column};
 use tindra_kernels::graph::EdgeList;
 use tindra_model::{Result, Step};
 
@@ -18,6 +18,7 @@ use crate::{Graph, build};
 
 tindra_model::choices! {
     /// How [`Graph::partition_by`] divides edges. Parallel edges always stay together.
+    #[derive(Serialize, Deserialize)]
     pub enum PartitionStrategy {
         /// By `src`, as GraphX's `EdgePartition1D`.
         Source = "source",
@@ -56,6 +57,28 @@ fn hashes(ids: &ArrayRef) -> Vec<u64> {
 }
 
 #[derive(Serialize, Deserialize)]
+struct Place {
+    strategy: PartitionStrategy,
+    count: u64,
+    name: String,
+}
+
+impl MakeSteps for Place {
+    fn steps(self: Arc<Self>, _: &Schema) -> Result<Vec<Step>> {
+        Ok(vec![Step::column(
+            ENDS.map(String::from).into(),
+            Field::new(&self.name, DataType::Int64, true),
+            move |ends| {
+                let pairs = hashes(&ends[0]).into_iter().zip(hashes(&ends[1]));
+                Ok(Arc::new(Int64Array::from_iter_values(
+                    pairs.map(|(src, dst)| self.strategy.place(src, dst, self.count) as i64),
+                )))
+            },
+        )])
+    }
+}
+
+#[derive(Serialize, Deserialize)]
 struct Sizes;
 
 impl Reduce for Sizes {
@@ -87,15 +110,8 @@ impl Graph {
     pub fn partition_by(&self, strategy: PartitionStrategy, partitions: usize) -> Result<Self> {
         let (edges, count) = (self.edges()?, partitions.max(1) as u64);
         let name = edges.unused_name("partition");
-        let place =
-            Step::column(ENDS.map(String::from).into(), Field::new(&name, DataType::Int64, true), move |ends| {
-                let places = hashes(&ends[0])
-                    .into_iter()
-                    .zip(hashes(&ends[1]))
-                    .map(|(src, dst)| strategy.place(src, dst, count) as i64);
-                Ok(Arc::new(Int64Array::from_iter_values(places)))
-            });
-        self.with_edges(edges.apply("partition_by", place)?.repartition_to(partitions, &name)?.drop([name])?)
+        let place = Place { strategy, count, name: name.clone() };
+        self.with_edges(edges.apply_all("partition_by", place)?.repartition_to(partitions, &name)?.drop([name])?)
     }
 
     /// A row for each `partition` of the edges: its number of `edges`, its `load` (that over the mean), and the number
@@ -112,3 +128,5 @@ impl Graph {
         ])
     }
 }
+
+tindra_core::register! { steps: Place; pass: Sizes; }

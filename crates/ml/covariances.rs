@@ -44,3 +44,5 @@ pub(crate) fn covariances(inputs: Inputs, selected: &DataFrame) -> Result<Moment
     inputs.check_covariances(1)?;
     Some(selected.run_scan(&Covariances(inputs))?).filter(|moments| moments.weight() > 0.0).ok_or_else(no_rows)
 }
+
+tindra_core::register! { scan: Covariances; }

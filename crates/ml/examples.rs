@@ -201,3 +201,5 @@ impl Prepare for Inputs {
         batches.map(|batch| self.read(&batch?)).collect()
     }
 }
+
+tindra_core::register! { prepare: Inputs; }

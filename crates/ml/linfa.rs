@@ -178,6 +178,9 @@ impl Estimator for Linfa {
     }
 
     fn train(&self, frame: &DataFrame) -> Result<LinfaModel> {
+        if !frame.session().is_local() {
+            return Err(Error::parameter("a linfa stage needs all rows on one machine; fit it in a local session"));
+        }
         let (dataset, classes) = (
             to_dataset(frame, &self.columns.features_col, &self.columns.label_col)?,
             Classes::of(frame, &self.columns.label_col)?,

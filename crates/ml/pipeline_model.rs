@@ -8,7 +8,7 @@ use serde_json::Value;
 use tindra_core::DataFrame;
 use tindra_model::format::SavedStage;
 use tindra_model::param::Params;
-use tindra_model::{Error, ErrorKind, Load, Result, schema};
+use tindra_model::{Error, ErrorKind, Load, Result, schema, storage};
 
 use crate::stage::label;
 use crate::traits::apply;
@@ -125,7 +125,7 @@ impl Load for PipelineModel {
 
     /// Any other kind of model opens as a pipeline of that one stage, and a folder as a model that Spark saved.
     fn load(path: impl AsRef<Path>) -> Result<Self> {
-        if path.as_ref().is_dir() {
+        if storage::is_folder(path.as_ref())? {
             return spark::load(path.as_ref());
         }
         let saved = SavedStage::read(path.as_ref())?;

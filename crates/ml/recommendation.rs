@@ -10,13 +10,14 @@ use arrow::datatypes::Schema;
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 use tindra_core::pass::{Layout, Partition, Pass, Prepare, Prepared, Reduce, Refine, Shuffle};
-use tindra_core::{DataFrame, Session, column};
+use tindra_core::{DataFrame, MakeSteps, Session, column};
 use tindra_kernels::factors::{Factors, Objective, Ratings};
 use tindra_kernels::random::{Purpose, Stream};
+use tindra_model::format::SavedStage;
 pub use tindra_model::recommendation::{ALS, ALSModel, ColdStart};
 use tindra_model::recommendation::{ALSState, Side, read_ids};
 use tindra_model::vector::finite_numbers;
-use tindra_model::{Error, Result};
+use tindra_model::{Error, Load, Model, Result, Step};
 
 use crate::Estimator;
 use crate::examples::{no_rows, output_schema};
@@ -232,7 +233,7 @@ impl Estimator for ALS {
         let triples = triples.refine(Number(ids.each_ref().map(|ids| ids.iter().copied().zip(0..).collect())))?;
         let arrange =
             |side: usize| Arrange { side, owners: ids[side].len(), blocks: (count / BLOCK_RATINGS).clamp(16, 4096) };
-        let (by_user, by_item) = (triples.shuffle(&arrange(0))?, triples.into_shuffled(&arrange(1))?);
+        let (by_user, by_item) = (triples.shuffle(arrange(0))?, triples.into_shuffled(arrange(1))?);
 
         let [mut users, mut items] = [0, 1].map(|side| Arc::new(first_factors(self, side, &ids[side])));
         let progress = frame.session().progress("ALS rounds", self.max_iter);
@@ -263,6 +264,19 @@ pub trait Recommend {
     fn recommend_for_item_subset(&self, items: &DataFrame, count: usize) -> Result<DataFrame>;
 }
 
+#[derive(Serialize, Deserialize)]
+struct Recommending {
+    model: SavedStage,
+    for_users: bool,
+    count: usize,
+}
+
+impl MakeSteps for Recommending {
+    fn steps(self: Arc<Self>, _: &Schema) -> Result<Vec<Step>> {
+        Ok(vec![ALSModel::from_saved(&self.model)?.recommending(self.for_users, self.count)])
+    }
+}
+
 fn recommend(
     model: &ALSModel,
     for_users: bool,
@@ -282,7 +296,12 @@ fn recommend(
     }
     let batch = |ids: &[i64]| RecordBatch::try_from_iter([(name, column(ids.iter().copied()))]);
     let partitions = ids.chunks(RECOMMENDED_IDS).map(|ids| Ok(vec![batch(ids)?])).collect::<Result<_>>()?;
-    session.from_partitions(batch(&[])?.schema(), partitions)?.apply("recommend", model.recommending(for_users, count))
+    let again = || Ok(Arc::new(Recommending { model: model.to_saved()?, for_users, count }));
+    session.from_partitions(batch(&[])?.schema(), partitions)?.apply_made(
+        "recommend",
+        vec![model.recommending(for_users, count)],
+        again,
+    )
 }
 
 impl Recommend for ALSModel {
@@ -301,4 +320,12 @@ impl Recommend for ALSModel {
     fn recommend_for_item_subset(&self, items: &DataFrame, count: usize) -> Result<DataFrame> {
         recommend(self, false, items.session(), Some(items), count)
     }
+}
+
+tindra_core::register! {
+    prepare: Read;
+    pass: DistinctIds, Solve;
+    refine: Number;
+    shuffle: Arrange;
+    steps: Recommending;
 }

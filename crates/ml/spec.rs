@@ -15,7 +15,8 @@ impl Pipeline {
     /// Reads a spec file and checks its parameters.
     pub fn from_spec_file(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let text = std::fs::read_to_string(path).map_err(|cause| Error::file(path, cause))?;
+        let text = String::from_utf8(tindra_model::storage::read(path, u64::MAX)?)
+            .map_err(|cause| Error::file(path, cause))?;
         Self::from_spec(&text).map_err(|error| error.context(path.display()))
     }
 

@@ -4,12 +4,13 @@ use std::fmt;
 use std::path::Path;
 
 use arrow::error::ArrowError;
+use serde::{Deserialize, Serialize};
 
 /// A result whose error is Tindra's.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What an [`Error`] is about.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum ErrorKind {
     /// A parameter, option or spec is wrong.
@@ -26,10 +27,12 @@ pub enum ErrorKind {
     Format,
     /// A query could not be planned or run.
     Query,
+    /// A cluster could not be reached, or cannot run the job.
+    Cluster,
 }
 
 /// A failure, with a message that gives the place, the cause and the way out.
-#[derive(Clone, thiserror::Error)]
+#[derive(Clone, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
     kind: ErrorKind,

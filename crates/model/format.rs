@@ -1,14 +1,13 @@
 //! The saved model file. `docs/model-format.md` is its specification.
 
-use std::fs::File;
-use std::io::{Read, Write};
+use std::io::Write;
 use std::path::Path;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::param::{ParamMap, Params, configure};
-use crate::{Error, ErrorKind, Result, atomic};
+use crate::{Error, ErrorKind, Result, atomic, storage};
 
 /// The version that this release writes, and the newest that it reads.
 pub const VERSION: u32 = 1;
@@ -77,7 +76,7 @@ impl SavedStage {
         let refused = |why: String| Error::new(ErrorKind::Format, format!("{}: {why}", path.display()));
         let damaged =
             |why: &str| refused(format!("the model file is damaged ({why}); restore it or save the model again"));
-        let header = read_prefix(path, HEADER_BYTES as u64)?;
+        let header = storage::read(path, HEADER_BYTES as u64)?;
         if !header.starts_with(MAGIC) {
             return Err(refused("this is not a Tindra model; give the file that `save` or `tindra fit` wrote".into()));
         }
@@ -91,7 +90,7 @@ impl SavedStage {
                 "the model has format version {version}, but this Tindra reads up to version {VERSION}; upgrade Tindra"
             )));
         }
-        let file = read_prefix(path, u64::MAX)?;
+        let file = storage::read(path, u64::MAX)?;
         let body = file.get(HEADER_BYTES..).unwrap_or_default();
         if body.len() as u64 != length {
             return Err(damaged(&format!("it should have {length} bytes after its header, but has {}", body.len())));
@@ -105,19 +104,11 @@ impl SavedStage {
 
 /// Fails if saving a model at `path` would replace something that is not a model.
 pub fn check_destination(path: &Path) -> Result<()> {
-    let is_model_or_empty = || read_prefix(path, MAGIC.len() as u64).map(|start| start.is_empty() || start == MAGIC);
-    if path.is_dir() || path.is_file() && !is_model_or_empty()? {
+    let is_model_or_empty = || storage::read(path, MAGIC.len() as u64).map(|start| start.is_empty() || start == MAGIC);
+    if storage::is_folder(path)? || storage::is_file(path)? && !is_model_or_empty()? {
         return Err(Error::file(path, "this exists and is not a Tindra model; remove it or choose another path"));
     }
     Ok(())
-}
-
-fn read_prefix(path: &Path, limit: u64) -> Result<Vec<u8>> {
-    let mut bytes = vec![];
-    File::open(path)
-        .and_then(|file| file.take(limit).read_to_end(&mut bytes))
-        .map_err(|cause| Error::file(path, cause))?;
-    Ok(bytes)
 }
 
 fn encode(value: &impl Serialize) -> Result<Vec<u8>> {

@@ -15,6 +15,7 @@ pub mod recommendation;
 pub mod regression;
 pub mod schema;
 pub mod sparse;
+pub mod storage;
 pub mod tree;
 pub mod vector;
 

@@ -24,14 +24,60 @@
 mod graph_features;
 
 pub use graph_features::GraphFeatures;
+#[cfg(feature = "cluster")]
+pub use tindra_cluster as cluster;
+#[cfg(feature = "s3")]
+use tindra_connectors as _;
 pub use tindra_core::{
-    Broadcast, Cell, DataFrame, DataFrameReader, DataFrameWriter, Dataset, Format, GroupedData, JoinType, Phase,
-    Progress, ProgressEvent, ReadOptions, Row, SaveMode, Session, SessionBuilder, StorageLevel, Timings, column, expr,
-    pass, print,
+    Broadcast, Cell, DataFrame, DataFrameReader, DataFrameWriter, Dataset, DatasetFunction, Format, GroupedData,
+    JoinType, MakeSteps, Phase, Progress, ProgressEvent, ReadOptions, Row, SaveMode, Session, SessionBuilder,
+    StorageLevel, Timings, column, expr, pass, print,
 };
 pub use tindra_graph as graph;
 pub use tindra_model::{Error, ErrorKind, Result, atomic, choices, params};
 pub use {arrow, ndarray, serde_json};
+
+#[doc(hidden)]
+pub mod kinds {
+    pub use tindra_core::remote::inventory;
+    pub use tindra_core::remote::kinds::*;
+    pub use tindra_graph::program;
+}
+
+/// Makes types of your own known by name, so that executors started from this program can run them. It stands outside
+/// any function, and needs no feature.
+///
+/// | Kind | For a type that implements |
+/// |---|---|
+/// | `program` | [`graph::Messages`], and perhaps [`graph::Program`] |
+/// | `function` | [`DatasetFunction`] |
+/// | `steps` | [`MakeSteps`] |
+/// | `scan`, `prepare`, `refine`, `shuffle`, `view`, `pass`, `tasks` | the trait of that name in [`pass`] |
+///
+/// ```
+/// use tindra::prelude::*;
+///
+/// #[derive(serde::Serialize, serde::Deserialize)]
+/// struct Above(f64);
+///
+/// impl DatasetFunction for Above {
+///     type Input = f64;
+///     type Output = f64;
+///
+///     fn apply(&self, values: Dataset<f64>) -> Result<Dataset<f64>> {
+///         let least = self.0;
+///         Ok(values.filter(move |&value| value > least))
+///     }
+/// }
+///
+/// tindra::register! { function: Above; }
+/// ```
+#[macro_export]
+macro_rules! register {
+    ($($kind:ident: $($type:ty),+;)*) => {
+        $($($crate::kinds::inventory::submit!($crate::kinds::$kind::<$type>());)+)*
+    };
+}
 
 /// Pipelines and their stages.
 pub mod ml {
@@ -46,6 +92,8 @@ pub mod ml {
 pub mod prelude {
     pub use arrow::datatypes::DataType;
 
+    #[cfg(feature = "cluster")]
+    pub use crate::cluster::Connect;
     pub use crate::expr::{
         Expr, Window, avg, col, count, count_distinct, count_rows, expr, lit, max, min, stddev, sum, udf, when,
     };
@@ -88,8 +136,8 @@ pub mod prelude {
     };
     pub use crate::ml::{Estimator, Load, Pipeline, PipelineModel, SQLTransformer, Transformer};
     pub use crate::{
-        DataFrame, Dataset, Error, Format, GraphFeatures, JoinType, ReadOptions, Result, SaveMode, Session,
-        StorageLevel, column,
+        DataFrame, Dataset, DatasetFunction, Error, Format, GraphFeatures, JoinType, ReadOptions, Result, SaveMode,
+        Session, StorageLevel, column,
     };
 }
 
@@ -105,3 +153,7 @@ pub mod prelude {
     include_str!("../../docs/graphs.md"),
 )]
 struct Manual;
+
+#[cfg(all(doctest, feature = "cluster"))]
+#[doc = include_str!("../../docs/cluster.md")]
+struct ClusterManual;

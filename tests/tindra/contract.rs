@@ -245,7 +245,8 @@ fn threads_back_end_and_memory_change_no_bit() {
         Session::builder().threads(2).memory_limit(0),
         Session::builder().threads(2).memory_limit(0).backend(Backend::Serialising),
     ];
-    let (frames, folder) = (sessions.map(|builder| partitioned(&builder.build().unwrap(), &data(), 9)), Folder::new());
+    let sessions = sessions.into_iter().map(|builder| builder.build().unwrap()).chain([session()]);
+    let (frames, folder) = (Vec::from_iter(sessions.map(|session| partitioned(&session, &data(), 9))), Folder::new());
     for case in cases() {
         let outcome = |frame| {
             let model = case.fit(frame).unwrap();

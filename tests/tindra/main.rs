@@ -1,5 +1,7 @@
 //! Tests through the public API. They are one binary, because each takes long to link.
 
+#[cfg(feature = "cluster")]
+mod cluster;
 mod conformance;
 mod contract;
 mod expressions;
@@ -9,11 +11,15 @@ mod frames;
 mod graphalytics;
 mod laziness;
 mod learners;
+#[cfg(all(feature = "s3", feature = "cluster"))]
+mod objects;
 mod operators;
 mod own_stages;
 mod partitions;
 mod pitfalls;
 mod pregel;
+#[cfg(feature = "cluster")]
+mod processes;
 mod properties;
 mod reshaping;
 mod saved_models;

@@ -12,7 +12,17 @@ pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
 
+/// The variable by which the cluster's tests run other suites there.
+#[cfg(feature = "cluster")]
+pub const CLUSTER: &str = "TINDRA_TEST_CLUSTER";
+
 pub fn session() -> Session {
+    #[cfg(feature = "cluster")]
+    if let Ok(url) = std::env::var(CLUSTER) {
+        // Frames that a test combines must share a connection.
+        thread_local!(static CONNECTED: std::cell::OnceCell<Session> = const { std::cell::OnceCell::new() });
+        return CONNECTED.with(|session| session.get_or_init(|| Session::connect(&url).unwrap()).clone());
+    }
     Session::builder().threads(2).build().unwrap()
 }
 

@@ -1,5 +1,7 @@
 //! Actions, which compute items.
 
+use std::any::type_name_of_val;
+
 use tindra_model::Result;
 
 use super::{Dataset, Items};
@@ -21,7 +23,7 @@ impl<T: Send + 'static> Dataset<T> {
 
     /// The number of partitions. Any shuffle runs first.
     pub fn num_partitions(&self) -> Result<usize> {
-        Ok((self.open)()?.count)
+        self.frame_on_cluster().map_or_else(|| Ok((self.open)()?.count), |frame| frame.num_partitions())
     }
 
     /// All items, in order.
@@ -31,7 +33,10 @@ impl<T: Send + 'static> Dataset<T> {
 
     /// The number of items.
     pub fn count(&self) -> Result<usize> {
-        Ok(self.run(count)?.into_iter().sum())
+        match self.frame_on_cluster() {
+            Some(frame) => frame.count(),
+            None => Ok(self.run(count)?.into_iter().sum()),
+        }
     }
 
     /// The first `count` items, or all if there are fewer. Only those are computed.
@@ -51,6 +56,7 @@ impl<T: Send + 'static> Dataset<T> {
 
     /// All items joined in order by `f`, which must be associative; `None` if there are none.
     pub fn reduce(&self, f: impl Fn(T, T) -> T + Sync) -> Result<Option<T>> {
+        self.check_local("reduce", Some(type_name_of_val(&f)))?;
         let partial = self.run(|mut items| {
             items.next().map(|first| items.try_fold(first?, |so_far, item| Ok(f(so_far, item?)))).transpose()
         })?;
@@ -59,12 +65,13 @@ impl<T: Send + 'static> Dataset<T> {
 
     /// The same, starting once from `zero`.
     pub fn fold(&self, zero: T, f: impl Fn(T, T) -> T + Sync) -> Result<T> {
-        let reduced = self.reduce(&f)?;
+        let reduced = self.check_local("fold", Some(type_name_of_val(&f))).and_then(|()| self.reduce(&f))?;
         guard("the closure that joins the partitions", || Ok(reduced.into_iter().fold(zero, &f)))
     }
 
     /// Calls `f` on each item, from several threads at once.
     pub fn for_each(&self, f: impl Fn(T) + Sync) -> Result<()> {
+        self.check_local("for_each", Some(type_name_of_val(&f)))?;
         self.run(|mut items| items.try_for_each(|item| item.map(&f))).map(drop)
     }
 }

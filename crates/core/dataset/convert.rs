@@ -12,7 +12,8 @@ use tindra_model::{Error, Result, names};
 
 use super::{Dataset, Items, Partitions, chain};
 use crate::engine::guard;
-use crate::plan::{Reader, Source, conform};
+use crate::expr::col;
+use crate::plan::{Reader, Rows, Source, conform};
 use crate::{BATCH_ROWS, Cell, DataFrame, Format, Session};
 
 /// A Rust type that a frame's rows can have: a [`Cell`], or a tuple of up to eight.
@@ -76,11 +77,18 @@ fn schema_of<T: Row>(names: &[String]) -> Result<SchemaRef> {
     )))
 }
 
+/// The columns of `T`, named by their positions.
+pub(super) fn numbered_schema<T: Row>() -> SchemaRef {
+    let field = |(nth, data_type): (usize, DataType)| Field::new(nth.to_string(), data_type, true);
+    Arc::new(Schema::new(T::data_types().into_iter().enumerate().map(field).collect::<Vec<_>>()))
+}
+
 impl DataFrame {
     /// The rows as Rust values, such as `to_dataset::<(String, Option<f64>)>()`. Columns are matched by position.
     pub fn to_dataset<T: Row>(&self) -> Result<Dataset<T>> {
         let schema = self.schema_as::<T>()?;
-        Ok(self.decoded(move |batch| rows_of(&schema, batch)))
+        let frame = self.stable();
+        Ok(Dataset { frame: Some(frame.clone()), ..frame.decoded(move |batch| rows_of(&schema, batch)) })
     }
 
     /// A dataset of what `decode` makes of each batch.
@@ -90,8 +98,9 @@ impl DataFrame {
     ) -> Dataset<T> {
         let frame = self.stable();
         Dataset::new(self.session(), move || {
-            let ((count, read), decode) = (frame.plan.partitions()?, decode.clone());
-            Ok(Partitions::new(count, move |index| {
+            let rows = frame.plan.partitions()?;
+            let (read, decode) = (rows.reader()?, decode.clone());
+            Ok(Partitions::new(rows.count, move |index| {
                 let decode = decode.clone();
                 Ok(chain(read(index)?.map(move |batch| decode(&batch?))))
             }))
@@ -120,7 +129,7 @@ impl DataFrame {
     }
 }
 
-fn rows_of<T: Row>(schema: &SchemaRef, batch: &RecordBatch) -> Result<Items<T>> {
+pub(super) fn rows_of<T: Row>(schema: &SchemaRef, batch: &RecordBatch) -> Result<Items<T>> {
     let dense =
         |(column, field): (&ArrayRef, &FieldRef)| match is_sparse(column.data_type()) && field.data_type().is_list() {
             true => Matrix::read(column, field.name(), false)?.to_array(false),
@@ -136,7 +145,7 @@ fn rows_of<T: Row>(schema: &SchemaRef, batch: &RecordBatch) -> Result<Items<T>> 
 
 type Encode<T> = fn(&SchemaRef, Vec<T>) -> Result<RecordBatch>;
 
-struct DatasetSource<T> {
+pub(super) struct DatasetSource<T> {
     dataset: Dataset<T>,
     schema: SchemaRef,
     encode: Encode<T>,
@@ -159,7 +168,21 @@ impl<T: Send + 'static> Source for DatasetSource<T> {
         None
     }
 
-    fn open(self: Arc<Self>, columns: Vec<usize>) -> Result<Reader> {
+    fn open(self: Arc<Self>, columns: Vec<usize>) -> Result<Rows> {
+        self.reader(columns).map(Rows::Here)
+    }
+
+    fn is_original(&self) -> bool {
+        false
+    }
+
+    fn is_on_driver(&self) -> bool {
+        true
+    }
+}
+
+impl<T: Send + 'static> DatasetSource<T> {
+    pub fn reader(self: Arc<Self>, columns: Vec<usize>) -> Result<Reader> {
         let partitions = (self.dataset.open)()?;
         Ok(Arc::new(move |index| {
             let (mut items, schema, columns) = (partitions.with(index, Ok)?, self.schema.clone(), columns.clone());
@@ -173,24 +196,38 @@ impl<T: Send + 'static> Source for DatasetSource<T> {
             Ok(Box::new(std::iter::from_fn(move || next().transpose())))
         }))
     }
-
-    fn is_original(&self) -> bool {
-        false
-    }
 }
 
 impl<T: Row> Dataset<T> {
     /// A lazy frame of the items, with these column names.
     pub fn to_frame<S: Into<String>>(&self, names: impl IntoIterator<Item = S>) -> Result<DataFrame> {
         let schema = schema_of::<T>(&names.into_iter().map(Into::into).collect::<Vec<_>>())?;
-        self.encoded(schema, |schema, rows| {
+        let Some(frame) = self.frame_on_cluster() else {
+            return DataFrame::scan(&self.session, Arc::new(self.source(schema)));
+        };
+        let found = frame.schema();
+        frame.select(found.fields().iter().zip(schema.fields()).map(|(old, new)| match new.data_type() {
+            // Vectors keep their form, which a reader of the items converts.
+            DataType::List(_) => col(old.name()).alias(new.name()),
+            wanted => col(old.name()).cast(wanted.clone()).alias(new.name()),
+        }))
+    }
+
+    pub(super) fn source(&self, schema: SchemaRef) -> DatasetSource<T> {
+        let encode = |schema: &SchemaRef, rows: Vec<T>| {
             let count = rows.len();
             conform(schema, &T::to_columns(rows), count)
-        })
+        };
+        DatasetSource { dataset: self.clone(), schema, encode }
     }
 }
 
 impl<T: Send + 'static> Dataset<T> {
+    /// A frame that can stand for the dataset, so that its items need not come to the driver.
+    pub(super) fn frame_on_cluster(&self) -> Option<&DataFrame> {
+        self.frame.as_ref().filter(|_| !self.session.is_local())
+    }
+
     /// A frame of what `encode` makes of each run of items.
     pub(super) fn encoded(&self, schema: SchemaRef, encode: Encode<T>) -> Result<DataFrame> {
         DataFrame::scan(&self.session, Arc::new(DatasetSource { dataset: self.clone(), schema, encode }))
@@ -200,7 +237,10 @@ impl<T: Send + 'static> Dataset<T> {
 impl<T: Display + Send + 'static> Dataset<T> {
     /// Writes a new file with one line for each item.
     pub fn save_as_text_file(&self, path: impl AsRef<Path>) -> Result<()> {
-        self.map(|item| item.to_string()).to_frame(["value"])?.write().format(Format::Text).save(path)
+        let lines = self.encoded(schema_of::<String>(&["value".into()])?, |schema, items| {
+            conform(schema, &String::to_columns(items.iter().map(T::to_string).collect()), items.len())
+        });
+        lines?.write().format(Format::Text).save(path)
     }
 }
 

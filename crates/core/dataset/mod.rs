@@ -2,25 +2,30 @@
 
 mod actions;
 mod convert;
+mod function;
 mod pairs;
 mod shuffle;
 mod structs;
 
+use std::any::type_name_of_val;
 use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
 pub use convert::Row;
+pub use function::DatasetFunction;
+pub(crate) use function::{Replay, Replayed};
 use parking_lot::Mutex;
 
 use tindra_kernels::random::{Purpose, Stream};
-use tindra_model::Result;
+use tindra_model::{Error, ErrorKind, Result};
+
 use tindra_model::param::{Param, Rule};
 
 use crate::engine::{Once, Store, Stored, guard};
 use crate::pass::Portable;
 use crate::plan::{Items, chain, check_partitions, run_of, starts};
-use crate::{PARTITION_ROWS, Session, StorageLevel};
+use crate::{DataFrame, PARTITION_ROWS, Session, StorageLevel};
 
 /// A small collection is cut into this many partitions, so that heavy closures still use the cores.
 const SMALL_PARTITIONS: usize = 64;
@@ -64,6 +69,10 @@ pub struct Dataset<T> {
     open: Open<T>,
     /// If this is a cache: what it keeps, and how that is computed.
     cache: Option<(Kept<T>, Open<T>)>,
+    /// The frame whose rows these are, if that is all they are.
+    frame: Option<DataFrame>,
+    /// Why a cluster cannot compute it.
+    refusal: Option<Error>,
 }
 
 type Kept<T> = Arc<Once<Partitions<T>>>;
@@ -71,13 +80,47 @@ type Open<T> = Arc<dyn Fn() -> Result<Partitions<T>> + Send + Sync>;
 
 impl<T> Dataset<T> {
     fn new(session: &Session, open: impl Fn() -> Result<Partitions<T>> + Send + Sync + 'static) -> Self {
-        Self { session: session.clone(), open: Arc::new(open), cache: None }
+        Self { session: session.clone(), open: Arc::new(open), cache: None, frame: None, refusal: None }
+    }
+
+    /// The session that computes it.
+    pub fn session(&self) -> &Session {
+        &self.session
+    }
+
+    /// Fails on a cluster, naming the first step that cannot travel. `closure` is the type of this step's, if it has one.
+    fn check_local(&self, step: &str, closure: Option<&str>) -> Result<()> {
+        if self.session.is_local() {
+            return Ok(());
+        }
+        let culprit = closure.map_or(step.into(), |closure| format!("{closure}, given to {step},"));
+        let advice =
+            "put the dataset's steps in a DatasetFunction that the executors have registered, and call transform";
+        let refusal = || Error::new(ErrorKind::Cluster, format!("{culprit} cannot travel to a cluster; {advice}"));
+        Err(self.refusal.clone().unwrap_or_else(refusal))
+    }
+
+    /// What `make` gives, or on a cluster a dataset whose actions fail.
+    fn if_local<U>(&self, step: &str, closure: Option<&str>, make: impl FnOnce() -> Dataset<U>) -> Dataset<U> {
+        match self.check_local(step, closure) {
+            Ok(()) => make(),
+            Err(error) => {
+                Dataset { refusal: Some(error.clone()), ..Dataset::new(&self.session, move || Err(error.clone())) }
+            }
+        }
     }
 }
 
 impl<T> Clone for Dataset<T> {
     fn clone(&self) -> Self {
-        Self { session: self.session.clone(), open: self.open.clone(), cache: self.cache.clone() }
+        let Self { session, open, cache, frame, refusal } = self;
+        Self {
+            session: session.clone(),
+            open: open.clone(),
+            cache: cache.clone(),
+            frame: frame.clone(),
+            refusal: refusal.clone(),
+        }
     }
 }
 
@@ -130,13 +173,15 @@ impl<T: Send + 'static> Dataset<T> {
         derive: impl Fn(&Session, Partitions<T>) -> Result<Partitions<U>> + Send + Sync + 'static,
     ) -> Dataset<U> {
         let input = self.clone();
-        Dataset::new(&self.session, move || derive(&input.session, (input.open)()?))
+        self.if_local("a step of a Dataset", None, || {
+            Dataset::new(&self.session, move || derive(&input.session, (input.open)()?))
+        })
     }
 
     /// Keeps in `kept` what the first action finds.
     fn opened_into(self, kept: Kept<T>) -> Self {
-        let Self { session, open, .. } = self;
-        Self::new(&session, move || kept.get_or_make(&*open))
+        let Self { session, open, refusal, .. } = self;
+        Self { refusal, ..Self::new(&session, move || kept.get_or_make(&*open)) }
     }
 
     fn opened_once(self) -> Self {
@@ -154,12 +199,14 @@ impl<T: Send + 'static> Dataset<T> {
 
     /// Each item replaced by what `f` makes of it.
     pub fn map<U: Send + 'static>(&self, f: impl Fn(T) -> U + Send + Sync + 'static) -> Dataset<U> {
-        self.flat_map(move |item| Some(f(item)))
+        self.if_local("map", Some(type_name_of_val(&f)), || self.flat_map(move |item| Some(f(item))))
     }
 
     /// The items that `keep` accepts.
     pub fn filter(&self, keep: impl Fn(&T) -> bool + Send + Sync + 'static) -> Self {
-        self.flat_map(move |item| keep(&item).then_some(item))
+        self.if_local("filter", Some(type_name_of_val(&keep)), || {
+            self.flat_map(move |item| keep(&item).then_some(item))
+        })
     }
 
     /// Each item replaced by all that `f` makes of it.
@@ -167,8 +214,8 @@ impl<T: Send + 'static> Dataset<T> {
     where
         I: IntoIterator<Item: Send + 'static, IntoIter: Send + 'static> + 'static,
     {
-        let f = Arc::new(f);
-        self.narrow(move |mut input| {
+        let (closure, f) = (type_name_of_val(&f), Arc::new(f));
+        let step = move |mut input: Items<T>| -> Result<Items<I::Item>> {
             let (f, mut current) = (f.clone(), None::<I::IntoIter>);
             Ok(Box::new(std::iter::from_fn(move || {
                 loop {
@@ -181,7 +228,8 @@ impl<T: Send + 'static> Dataset<T> {
                     }
                 }
             })))
-        })
+        };
+        self.if_local("flat_map", Some(closure), || self.narrow(step))
     }
 
     /// Each partition replaced by all that `f` makes of its items.
@@ -189,7 +237,9 @@ impl<T: Send + 'static> Dataset<T> {
     where
         I: IntoIterator<Item: Send + 'static, IntoIter: Send + 'static>,
     {
-        self.narrow(move |input| Ok(items(f(input.collect::<Result<_>>()?))))
+        self.if_local("map_partitions", Some(type_name_of_val(&f)), || {
+            self.narrow(move |input| Ok(items(f(input.collect::<Result<_>>()?))))
+        })
     }
 
     /// The items of this dataset and then those of `other`.
@@ -207,8 +257,7 @@ impl<T: Send + 'static> Dataset<T> {
     /// Each item with its position from 0. The first action counts the partitions first.
     pub fn zip_with_index(&self) -> Dataset<(T, u64)> {
         let numbered = self.derive(|session, input| {
-            let counts = session.engine.map_ordered(0..input.count, |index| input.with(index, actions::count))?;
-            let starts = starts(&counts);
+            let starts = starts(&shuffle::survey(session, &input, actions::count)?);
             Ok(Partitions::new(input.count, move |index| {
                 Ok(Box::new((input.read)(index)?.zip(starts[index]..).map(|(item, position)| Ok((item?, position)))))
             }))
@@ -266,12 +315,13 @@ impl<T: Portable> Dataset<T> {
     pub fn unpersist(&self) -> Self {
         let Some((kept, open)) = &self.cache else { return self.clone() };
         kept.forget();
-        Self { session: self.session.clone(), open: open.clone(), cache: None }
+        Self { open: open.clone(), cache: None, ..self.clone() }
     }
 
     /// Computes the items now and keeps them on disk for as long as a dataset uses them. The new dataset needs
     /// neither this one's closures nor its files.
     pub fn checkpoint(&self) -> Result<Self> {
+        self.check_local("the checkpoint of a Dataset", None)?;
         let store = Store::new(&self.session.engine, StorageLevel::DiskOnly);
         let stored = self.run(|items| store.put_items(&items.collect::<Result<Vec<T>>>()?))?;
         let partitions = shuffle::gathered(stored.into_iter().map(Vec::from_iter).collect());

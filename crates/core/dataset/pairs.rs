@@ -1,5 +1,6 @@
 //! Datasets of keys and values.
 
+use std::any::type_name_of_val;
 use std::collections::HashMap;
 use std::hash::Hash;
 use std::sync::Arc;
@@ -9,7 +10,7 @@ use foldhash::fast::FixedState;
 use serde::{Deserialize, Serialize};
 use tindra_model::Result;
 
-use super::shuffle::shuffle;
+use super::shuffle::{shuffle, survey};
 use super::{Dataset, items};
 use crate::pass::Portable;
 
@@ -35,7 +36,7 @@ impl<K: Send + 'static, V: Send + 'static> Dataset<(K, V)> {
 
     /// Each value replaced by what `f` makes of it.
     pub fn map_values<W: Send + 'static>(&self, f: impl Fn(V) -> W + Send + Sync + 'static) -> Dataset<(K, W)> {
-        self.map(move |(key, value)| (key, f(value)))
+        self.if_local("map_values", Some(type_name_of_val(&f)), || self.map(move |(key, value)| (key, f(value))))
     }
 }
 
@@ -56,12 +57,12 @@ impl<K: Portable + Hash + Eq, V: Portable> Dataset<(K, V)> {
     /// Each key once, with its values joined by `f`, which must be associative. Values are joined within each
     /// partition before any moves.
     pub fn reduce_by_key(&self, f: impl Fn(V, V) -> V + Send + Sync + 'static) -> Self {
-        let f = Arc::new(f);
+        let (closure, f) = (type_name_of_val(&f), Arc::new(f));
         let add = move |so_far: Option<V>, value: V| match so_far {
             Some(so_far) => f(so_far, value),
             None => value,
         };
-        self.combined(add.clone()).by_key().combined(add)
+        self.if_local("reduce_by_key", Some(closure), || self.combined(add.clone()).by_key().combined(add))
     }
 
     /// Each key once, with its values in their order. The groups of one partition must fit in memory.
@@ -116,17 +117,15 @@ impl<K: Portable + Ord + Clone, V: Portable> Dataset<(K, V)> {
     pub fn sort_by_key(&self, ascending: bool) -> Self {
         let order = move |a: &K, b: &K| if ascending { a.cmp(b) } else { b.cmp(a) };
         let ranged = self.cache().derive(move |session, input| {
-            let sample = |index| {
-                input.with(index, |items| {
-                    let keys = items.map(|item| Ok(item?.0)).collect::<Result<Vec<K>>>()?;
-                    Ok(keys.iter().step_by(keys.len() / SORT_SAMPLE + 1).cloned().collect::<Vec<K>>())
-                })
+            let sample = |items: super::Items<(K, V)>| {
+                let keys = items.map(|item| Ok(item?.0)).collect::<Result<Vec<K>>>()?;
+                Ok(keys.iter().step_by(keys.len() / SORT_SAMPLE + 1).cloned().collect::<Vec<K>>())
             };
-            let mut keys = session.engine.map_ordered(0..input.count, sample)?.concat();
+            let mut keys = survey(session, &input, sample)?.concat();
             keys.sort_by(order);
-            let bounds: Vec<&K> =
-                (1..input.count).filter_map(|index| keys.get(keys.len() * index / input.count)).collect();
-            shuffle(session, &input, input.count, |(key, _), _, _| {
+            let bounds: Vec<K> =
+                (1..input.count).filter_map(|index| keys.get(keys.len() * index / input.count).cloned()).collect();
+            shuffle(session, &input, input.count, move |(key, _), _, _| {
                 bounds.partition_point(|bound| order(bound, key).is_lt())
             })
         });

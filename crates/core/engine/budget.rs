@@ -24,6 +24,10 @@ impl Budget {
         self.limit
     }
 
+    pub fn held(&self) -> usize {
+        self.held.load(Relaxed)
+    }
+
     /// `bytes`, if they are free.
     pub fn lease(self: &Arc<Self>, bytes: usize) -> Option<Lease> {
         self.lease_within(bytes, self.limit)
@@ -53,7 +57,7 @@ impl Drop for Lease {
 }
 
 /// Three quarters of the memory of the machine or of its cgroup.
-pub(super) fn default_limit() -> usize {
+pub(crate) fn default_limit() -> usize {
     let mut system = sysinfo::System::new();
     system.refresh_memory();
     match system.total_memory() {

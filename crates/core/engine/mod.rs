@@ -14,7 +14,7 @@ mod store;
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 
-pub(crate) use budget::{Budget, Lease};
+pub(crate) use budget::{Budget, Lease, default_limit};
 use datafusion::execution::SessionState;
 use datafusion::execution::disk_manager::DiskManagerBuilder;
 
@@ -24,12 +24,13 @@ pub(crate) use once::Once;
 pub use progress::{Progress, ProgressEvent};
 pub(crate) use spill::{Extent, Spill};
 pub use stopwatch::{Phase, Timings};
-pub(crate) use store::{Store, Stored, bytes_of};
+pub(crate) use store::{Store, Stored, batches_from, batches_to_bytes, bytes_of, from_bytes, to_bytes};
 use tindra_model::{Error, Result};
 use tokio::runtime::Runtime;
 
 use crate::pass::Backend;
 use crate::plan::EngineResult;
+use crate::remote::{Cluster, Remote};
 
 /// The most threads that a session starts.
 const MAX_THREADS: usize = 4096;
@@ -45,6 +46,7 @@ pub(crate) struct Settings {
     pub memory_limit: Option<usize>,
     pub backend: Backend,
     pub observer: Option<progress::Observer>,
+    pub cluster: Option<Box<dyn Cluster>>,
 }
 
 pub(crate) struct Engine {
@@ -58,6 +60,8 @@ pub(crate) struct Engine {
     pub backend: Backend,
     pub stopwatch: stopwatch::Stopwatch,
     pub partitions_read: AtomicU64,
+    /// The cluster, if this is its driver.
+    pub remote: Option<Arc<Remote>>,
     observer: Option<progress::Observer>,
 }
 
@@ -69,7 +73,7 @@ impl Engine {
         }
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES);
         let pool = pool.thread_name(|index| format!("tindra-{index}")).build().map_err(std::io::Error::other)?;
-        let limit = settings.memory_limit.unwrap_or_else(budget::default_limit);
+        let limit = settings.memory_limit.unwrap_or_else(default_limit);
         // A fixed share for queries means that a full cache can never starve a sort or a join.
         let for_queries = limit / 5 * 2;
         let disk = DiskManagerBuilder::default()
@@ -88,6 +92,7 @@ impl Engine {
             backend: settings.backend,
             stopwatch: stopwatch::Stopwatch::default(),
             partitions_read: AtomicU64::new(0),
+            remote: settings.cluster.map(|cluster| Arc::new(Remote::new(cluster))),
             observer: settings.observer,
         })
     }

@@ -1,11 +1,11 @@
 //! Keeps values in memory while the budget allows, and otherwise on disk.
 
-use std::io::Cursor;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
+use serde::Serialize;
 use tindra_model::{Error, Result};
 
 use super::{Budget, Engine, Extent, Lease, Spill};
@@ -32,9 +32,31 @@ pub(crate) fn bytes_of(batches: &[RecordBatch]) -> usize {
         .sum()
 }
 
-fn unserialisable<T>(cause: postcard::Error) -> Error {
+fn unserialisable<T: ?Sized>(cause: postcard::Error) -> Error {
     let name = std::any::type_name::<T>();
     Error::data(format!("{name} does not survive being serialised ({cause}); check its serde attributes"))
+}
+
+/// A compact form, for data in bulk.
+pub(crate) fn to_bytes<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>> {
+    postcard::to_stdvec(value).map_err(unserialisable::<T>)
+}
+
+pub(crate) fn from_bytes<T: Portable>(bytes: &[u8]) -> Result<T> {
+    postcard::from_bytes(bytes).map_err(unserialisable::<T>)
+}
+
+/// One or more batches as an Arrow stream.
+pub(crate) fn batches_to_bytes(batches: Vec<RecordBatch>) -> Result<Vec<u8>> {
+    let bytes = bytes_of(&batches);
+    let mut writer = StreamWriter::try_new(Vec::with_capacity(bytes + bytes / 8), batches[0].schema_ref())?;
+    batches.into_iter().try_for_each(|batch| writer.write(&batch))?;
+    Ok(writer.into_inner()?)
+}
+
+/// These columns of such a stream, or all.
+pub(crate) fn batches_from(bytes: &[u8], columns: Option<Vec<usize>>) -> Result<Vec<RecordBatch>> {
+    Ok(StreamReader::try_new(bytes, columns)?.collect::<Result<_, _>>()?)
 }
 
 impl Store {
@@ -52,20 +74,16 @@ impl Store {
     }
 
     pub fn put_batches(&self, batches: Vec<RecordBatch>) -> Result<Option<Stored<Vec<RecordBatch>>>> {
-        let Some(schema) = batches.first().map(RecordBatch::schema) else {
+        if batches.is_empty() {
             return Ok(Some(Stored::Memory { value: batches, _lease: self.budget.insist(0) }));
-        };
+        }
         let bytes = bytes_of(&batches);
-        self.put(batches, bytes, |batches| {
-            let mut writer = StreamWriter::try_new(Vec::with_capacity(bytes + bytes / 8), &schema)?;
-            batches.into_iter().try_for_each(|batch| writer.write(&batch))?;
-            Ok(writer.into_inner()?)
-        })
+        self.put(batches, bytes, batches_to_bytes)
     }
 
     /// Items are kept as bytes, which the budget can count.
     pub fn put_items<T: Portable>(&self, items: &[T]) -> Result<Option<Stored<Vec<u8>>>> {
-        let mut bytes = postcard::to_stdvec(items).map_err(unserialisable::<T>)?;
+        let mut bytes = to_bytes(items)?;
         bytes.shrink_to_fit();
         let length = bytes.len();
         self.put(bytes, length, Ok)
@@ -74,20 +92,18 @@ impl Store {
 
 impl Stored<Vec<RecordBatch>> {
     pub fn batches(&self, columns: &[usize]) -> Result<Vec<RecordBatch>> {
-        let batches: Result<_, _> = match self {
-            Self::Memory { value, .. } => value.iter().map(|batch| batch.project(columns)).collect(),
-            Self::Disk(extent) => StreamReader::try_new(Cursor::new(extent.read()?), Some(columns.into()))?.collect(),
-        };
-        Ok(batches?)
+        match self {
+            Self::Memory { value, .. } => value.iter().map(|batch| Ok(batch.project(columns)?)).collect(),
+            Self::Disk(extent) => batches_from(&extent.read()?, Some(columns.into())),
+        }
     }
 }
 
 impl Stored<Vec<u8>> {
     pub fn items<T: Portable>(&self) -> Result<Vec<T>> {
         match self {
-            Self::Memory { value, .. } => postcard::from_bytes(value),
-            Self::Disk(extent) => postcard::from_bytes(&extent.read()?),
+            Self::Memory { value, .. } => from_bytes(value),
+            Self::Disk(extent) => from_bytes(&extent.read()?),
         }
-        .map_err(unserialisable::<T>)
     }
 }

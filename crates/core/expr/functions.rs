@@ -186,7 +186,7 @@ pub fn udf<A: Cell, R: Cell>(column: impl Into<Expr>, apply: impl Fn(A) -> R + S
         let each = move |inputs: &[ArrayRef]| {
             Ok(R::to_array((0..inputs[0].len()).map(|row| A::read(&inputs[0], row).map(&*apply)).collect()))
         };
-        Ok(call(&name, Field::new("", R::data_type(), true), Arc::new(each), None, vec![input]))
+        Ok(call(&name, Field::new("", R::data_type(), true), Arc::new(each), None, None).call(vec![input]))
     })
 }
 

@@ -9,7 +9,7 @@ use arrow::util::pretty::pretty_format_batches;
 use tindra_model::Result;
 
 use super::{Cell, DataFrame};
-use crate::expr::{Expr, count_rows};
+use crate::expr::count_rows;
 use crate::plan::chain;
 
 /// Rows that `show` prints.
@@ -61,7 +61,7 @@ impl DataFrame {
         if !self.plan.is_partitioned() {
             return Ok(self.select([count_rows()])?.values::<i64>("count")?.iter().sum::<i64>() as usize);
         }
-        Ok(self.select(Vec::<Expr>::new())?.collect()?.iter().map(RecordBatch::num_rows).sum())
+        Ok(self.plan.partitions_of(&[])?.sizes()?.iter().sum())
     }
 
     /// Prints the first 20 rows.

@@ -1,11 +1,15 @@
 //! Vectors and ndarray arrays to and from columns.
 
+use std::sync::Arc;
+
+use arrow::datatypes::Schema;
 use ndarray::{Array2, ArrayView2};
+use serde::{Deserialize, Serialize};
 use tindra_kernels::columns::to_rows;
 use tindra_model::vector::{Matrix, VectorInput, number_array, numbers};
-use tindra_model::{Error, Result, names, schema};
+use tindra_model::{Error, Result, Step, names, schema};
 
-use super::DataFrame;
+use super::{DataFrame, MakeSteps};
 use crate::Session;
 
 impl Session {
@@ -56,13 +60,25 @@ impl DataFrame {
 
     /// Adds a column for each position of a vector column. `VectorAssembler` does the reverse.
     pub fn vector_to_columns<S: AsRef<str>>(&self, column: &str, names: impl IntoIterator<Item = S>) -> Result<Self> {
-        let names: Vec<S> = names.into_iter().collect();
-        let vectors = VectorInput::new(&self.schema(), column)?.of_width(names.len())?;
-        names.iter().enumerate().try_fold(self.clone(), |frame, (position, name)| {
-            let vectors = vectors.clone();
-            let step =
-                vectors.dense_step(schema::number_field(name.as_ref()), move |columns| Ok(columns[position].to_vec()));
-            frame.apply("vector_to_columns", step)
-        })
+        let names = names.into_iter().map(|name| name.as_ref().into()).collect();
+        self.apply_all("vector_to_columns", Positions { column: column.into(), names })
     }
 }
+
+#[derive(Serialize, Deserialize)]
+struct Positions {
+    column: String,
+    names: Vec<String>,
+}
+
+impl MakeSteps for Positions {
+    fn steps(self: Arc<Self>, input: &Schema) -> Result<Vec<Step>> {
+        let vectors = VectorInput::new(input, &self.column)?.of_width(self.names.len())?;
+        let step = |(position, name): (usize, &String)| {
+            vectors.clone().dense_step(schema::number_field(name), move |columns| Ok(columns[position].to_vec()))
+        };
+        Ok(self.names.iter().enumerate().map(step).collect())
+    }
+}
+
+crate::register! { steps: Positions; }

@@ -24,6 +24,8 @@ use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
 pub use group::GroupedData;
 pub use join::JoinType;
 pub use partitions::StorageLevel;
+pub use steps::MakeSteps;
+pub(crate) use steps::Remake;
 use tindra_model::{Error, Result};
 
 use crate::Session;

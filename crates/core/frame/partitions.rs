@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use tindra_model::{Error, Result, schema};
 
 use super::DataFrame;
@@ -9,6 +10,7 @@ use crate::plan::{CachedSource, Checkpoint, CoalescedSource, Deal, Keep, Source,
 
 tindra_model::choices! {
     /// Where [`DataFrame::persist`] keeps partitions.
+    #[derive(Serialize, Deserialize)]
     pub enum StorageLevel {
         /// In memory; one that does not fit is computed again. The result of a shuffle cannot be, and goes to disk.
         MemoryOnly = "memory_only",
@@ -70,7 +72,7 @@ impl DataFrame {
 
     /// The number of partitions. Any shuffle runs first.
     pub fn num_partitions(&self) -> Result<usize> {
-        Ok(self.stable().plan.partitions()?.0)
+        Ok(self.stable().plan.partitions()?.count)
     }
 
     /// The rows dealt evenly into this many partitions. Each must fit in memory when it is cached, fitted or written.

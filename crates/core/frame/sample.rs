@@ -3,25 +3,39 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray};
-use arrow::datatypes::{Float64Type, Int64Type};
+use arrow::datatypes::{Float64Type, Int64Type, Schema};
+use serde::{Deserialize, Serialize};
 use tindra_kernels::random::{Purpose, Stream};
 use tindra_model::param::{Param, Rule};
 use tindra_model::{Error, Result, Step, schema};
 
-use super::DataFrame;
+use super::{DataFrame, MakeSteps};
 use crate::expr::{Expr, Operand, col, lit};
+
+#[derive(Serialize, Deserialize)]
+struct Draw {
+    seed: u64,
+    row: String,
+    name: String,
+}
+
+impl MakeSteps for Draw {
+    fn steps(self: Arc<Self>, _: &Schema) -> Result<Vec<Step>> {
+        let draws = Stream::new(self.seed, Purpose::Split);
+        Ok(vec![Step::column(vec![self.row.clone()], schema::number_field(&self.name), move |rows: &[ArrayRef]| {
+            Ok(Arc::new(rows[0].as_primitive::<Int64Type>().unary::<_, Float64Type>(|row| draws.unit(row as u64))))
+        })])
+    }
+}
+
+crate::register! { steps: Draw; }
 
 impl DataFrame {
     /// The frame with one more column, of uniform draws from `[0, 1)`, and that column's name.
     fn with_draws(&self, seed: u64) -> Result<(Self, String)> {
-        let (draws, row, name) = (Stream::new(seed, Purpose::Split), self.unused_name("row"), self.unused_name("draw"));
-        let draw = move |inputs: &[ArrayRef]| {
-            Ok(Arc::new(inputs[0].as_primitive::<Int64Type>().unary::<_, Float64Type>(|row| draws.unit(row as u64)))
-                as ArrayRef)
-        };
-        let drawn = self
-            .with_row_index(&row)?
-            .apply("draw", Step::column(vec![row.clone()], schema::number_field(&name), draw))?;
+        let (row, name) = (self.unused_name("row"), self.unused_name("draw"));
+        let drawn =
+            self.with_row_index(&row)?.apply_all("draw", Draw { seed, row: row.clone(), name: name.clone() })?;
         Ok((drawn.drop([row])?, name))
     }
 

@@ -1,8 +1,9 @@
 //! How state reaches a partition and how a result comes back.
 
-use tindra_model::{Error, ErrorKind, Result};
+use tindra_model::Result;
 
 use super::Portable;
+use crate::remote::wire;
 
 /// How passes run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -18,7 +19,7 @@ pub enum Backend {
 
 impl Backend {
     /// Runs `work` on `state` as a worker would receive it.
-    pub(super) fn with<S: Portable, R>(self, state: &S, work: impl FnOnce(&S) -> Result<R>) -> Result<R> {
+    pub(crate) fn with<S: Portable, R>(self, state: &S, work: impl FnOnce(&S) -> Result<R>) -> Result<R> {
         match self {
             Self::Local => work(state),
             Self::Serialising => work(&round_trip(state)?),
@@ -26,7 +27,7 @@ impl Backend {
     }
 
     /// `value` as it would arrive from a worker.
-    pub(super) fn carry<T: Portable>(self, value: T) -> Result<T> {
+    pub(crate) fn carry<T: Portable>(self, value: T) -> Result<T> {
         match self {
             Self::Local => Ok(value),
             Self::Serialising => round_trip(&value),
@@ -35,8 +36,5 @@ impl Backend {
 }
 
 fn round_trip<T: Portable>(value: &T) -> Result<T> {
-    let failed =
-        |cause: String| Error::new(ErrorKind::Query, format!("{} cannot travel: {cause}", std::any::type_name::<T>()));
-    let bytes = rmp_serde::to_vec_named(value).map_err(|cause| failed(cause.to_string()))?;
-    rmp_serde::from_slice(&bytes).map_err(|cause| failed(cause.to_string()))
+    wire::decode(&wire::encode(value)?)
 }

@@ -3,27 +3,23 @@
 use std::borrow::Borrow;
 use std::sync::Arc;
 
-use tindra_model::{Error, ErrorKind, Result};
+use tindra_model::Result;
 
 use super::prepared::{Slot, number};
 use super::{Portable, Prepared, Shuffle};
-use crate::engine::{Engine, Extent, Lease, Spill};
+use crate::engine::{Engine, Extent, Lease, Spill, from_bytes, to_bytes};
 
 enum Parcel<P> {
     Held { piece: P, _lease: Lease },
     Spilled(Extent),
 }
 
-fn unreadable(cause: postcard::Error) -> Error {
-    Error::new(ErrorKind::Io, format!("cannot keep data that does not fit in memory ({cause}); raise the memory limit"))
-}
-
 fn put(spill: &Spill, value: &impl Portable) -> Result<Extent> {
-    spill.append(&postcard::to_stdvec(value).map_err(unreadable)?)
+    spill.append(&to_bytes(value)?)
 }
 
 fn get<T: Portable>(extent: &Extent) -> Result<T> {
-    postcard::from_bytes(&extent.read()?).map_err(unreadable)
+    from_bytes(&extent.read()?)
 }
 
 pub(super) fn exchange<S: Shuffle>(
@@ -63,5 +59,5 @@ pub(super) fn exchange<S: Shuffle>(
             None => put(&blocks_on_disk, &block).map(|extent| Slot::Dropped(Arc::new(move |_| get(&extent))))?,
         })
     })?;
-    Ok(Prepared { engine: engine.clone(), partitions: number(&vec![0; slots.len()]), slots, rebuild: None })
+    Ok(Prepared { engine: engine.clone(), partitions: number(&vec![0; slots.len()]), slots, rebuild: None, away: None })
 }

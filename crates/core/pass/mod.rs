@@ -10,18 +10,22 @@
 //! - A [`Pass`] runs on those blocks, with per-partition [`Scratch`] that it must be able to do without.
 //! - [`Refine`] and [`Shuffle`] make new blocks from old ones, in place or across partitions.
 //! - [`Tasks`] are independent jobs that each see all blocks.
+//!
+//! To run on a cluster, a type that implements one of these must be named in `tindra::register!`.
 
 mod backend;
 mod exchange;
 mod prepared;
 mod run;
 
+pub(crate) mod away;
+
 use arrow::array::RecordBatch;
 pub use backend::Backend;
 pub use prepared::Prepared;
 pub use run::Scratch;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use tindra_model::Result;
 
 /// A value that could travel to another machine.
@@ -41,6 +45,21 @@ pub trait Reduce: Portable {
     fn merge(&self, output: &mut Self::Output, later: Self::Output) -> Result<()>;
 }
 
+type Sink<'a, T> = &'a mut (dyn FnMut(T) -> Result<()> + Send);
+
+/// All outputs that `produce` hands to its sink, merged in that order.
+fn merged<R: Reduce>(reducer: &R, produce: impl FnOnce(Sink<R::Output>) -> Result<()>) -> Result<R::Output> {
+    let mut merged = None;
+    produce(&mut |output| match &mut merged {
+        Some(merged) => reducer.merge(merged, output),
+        None => {
+            merged = Some(output);
+            Ok(())
+        }
+    })?;
+    Ok(merged.unwrap_or_else(|| reducer.zero()))
+}
+
 /// One pass over the batches of a frame; see [`DataFrame::run_scan`](crate::DataFrame::run_scan).
 pub trait Scan: Reduce {
     /// Adds a batch, which is never empty.
@@ -48,7 +67,7 @@ pub trait Scan: Reduce {
 }
 
 /// Where a block stands in its data set.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Partition {
     /// Its index.
     pub index: usize,
@@ -61,9 +80,9 @@ pub struct Partition {
 /// One pass over prepared blocks.
 pub trait Pass: Reduce {
     /// The block that it reads.
-    type Block;
+    type Block: Send + Sync + 'static;
     /// What it keeps beside a block to save work in the next pass. This may be reset at any time.
-    type Scratch: Default + Send;
+    type Scratch: Default + Send + 'static;
 
     /// Promises that the outcome is the same in any order and grouping of the partitions, as with integer sums.
     /// Each thread then keeps one output for all its partitions.
@@ -87,6 +106,14 @@ pub trait Pass: Reduce {
     fn is_light(&self) -> bool {
         false
     }
+
+    /// How many blocks a thread should take at once, if each has little work and any order will do.
+    fn blocks_at_once(&self) -> usize {
+        1
+    }
+
+    /// Sees such blocks, with their indices, before any is added, so that their cache misses can overlap.
+    fn fetch<'a>(&self, _blocks: impl Iterator<Item = (&'a Self::Block, usize)> + Clone) {}
 }
 
 /// The form in which a partition is kept between passes.
@@ -110,16 +137,27 @@ pub trait Prepare: Layout {
 /// Makes a block from another; see [`Prepared::refine`].
 pub trait Refine: Layout {
     /// The block that it consumes.
-    type Input;
+    type Input: Send + Sync + 'static;
 
     /// Makes the block.
     fn refine(&self, input: Self::Input, at: Partition) -> Result<Self::Block>;
 }
 
+/// Shows a block as another; see [`Prepared::view`].
+pub trait View: Portable {
+    /// The block that it reads.
+    type Input: Send + Sync + 'static;
+    /// The block that it makes.
+    type Block: Send + Sync + 'static;
+
+    /// Makes the block.
+    fn view(&self, input: &Self::Input) -> Self::Block;
+}
+
 /// Makes each new block from a piece of every old one; see [`Prepared::shuffle`].
 pub trait Shuffle: Layout<Block: Portable> {
     /// The block that it reads.
-    type Input;
+    type Input: Send + Sync + 'static;
     /// What a piece is a list of. It must hold nothing on the heap.
     type Item: Portable;
 
@@ -129,14 +167,14 @@ pub trait Shuffle: Layout<Block: Portable> {
     /// One piece for each new block.
     fn split(&self, input: &Self::Input) -> Vec<Vec<Self::Item>>;
 
-    /// Makes a new block from its pieces, which are in the order of the old blocks.
+    /// Makes a new block from its pieces, which are in the order of the old blocks. Empty ones may be left out.
     fn join(&self, index: usize, pieces: Vec<Vec<Self::Item>>) -> Self::Block;
 }
 
 /// Independent jobs that each need all the data; see [`Prepared::run_tasks`].
 pub trait Tasks: Portable {
     /// The block that they read.
-    type Block;
+    type Block: Portable;
     /// The form in which the tasks of one machine share the blocks.
     type Shared: Sync;
     /// The result of one task.

@@ -3,9 +3,9 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, Datum};
+use arrow::array::{Array, AsArray, Datum};
 use arrow::compute::kernels::numeric;
-use arrow::datatypes::{DataType, Decimal128Type, Field, FieldRef, Float64Type, Int64Type};
+use arrow::datatypes::{DataType, Decimal128Type, FieldRef, Float64Type, Int64Type};
 use datafusion::common::tree_node::Transformed;
 use datafusion::common::{Column, DFSchema, Result as DfResult};
 use datafusion::logical_expr::binary::BinaryTypeCoercer;
@@ -37,21 +37,54 @@ pub(crate) fn binary(left: Expr, operator: Operator, right: Expr, schema: &DFSch
     };
     let Some(operands) = operands else { return Ok(binary_expr(left, operator, right)) };
     let inputs = vec![left.cast_to(&operands, schema)?, right.cast_to(&operands, schema)?];
-    let signature = Signature::any(2, Volatility::Immutable);
-    Ok(ScalarUDF::new_from_impl(Checked { operator, signature }).call(inputs))
+    Ok(checked(operator).call(inputs))
 }
 
-/// Integers as decimals. A cast would check that each one fits, which any does.
-fn widened(integers: Expr, schema: &DFSchema) -> DfResult<Expr> {
-    const WIDE: DataType = DataType::Decimal128(20, 0);
-    if integers.get_type(schema)? != DataType::Int64 {
-        return Ok(cast(integers, WIDE));
+fn checked(operator: Operator) -> ScalarUDF {
+    Checked { operator, signature: Signature::any(2, Volatility::Immutable) }.into()
+}
+
+fn widen() -> ScalarUDF {
+    Widen(Signature::any(1, Volatility::Immutable)).into()
+}
+
+/// All functions that this module puts in plans.
+pub(crate) fn functions() -> impl Iterator<Item = Arc<ScalarUDF>> {
+    use Operator::{Divide, Minus, Modulo, Multiply, Plus};
+    [Plus, Minus, Multiply, Divide, Modulo].map(checked).into_iter().chain([widen()]).map(Arc::new)
+}
+
+const WIDE: DataType = DataType::Decimal128(20, 0);
+
+/// Makes decimals of 64-bit integers. A cast would check that each one fits, which any does.
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Widen(Signature);
+
+impl ScalarUDFImpl for Widen {
+    fn name(&self) -> &str {
+        "widen"
     }
-    let widen = |inputs: &[ArrayRef]| {
-        Ok(Arc::new(inputs[0].as_primitive::<Int64Type>().unary::<_, Decimal128Type>(i128::from).with_data_type(WIDE))
-            as ArrayRef)
-    };
-    Ok(super::call("widen", Field::new("", WIDE, true), Arc::new(widen), None, vec![cast(integers, DataType::Int64)]))
+
+    fn signature(&self) -> &Signature {
+        &self.0
+    }
+
+    fn return_type(&self, _: &[DataType]) -> DfResult<DataType> {
+        Ok(WIDE)
+    }
+
+    fn invoke_with_args(&self, call: ScalarFunctionArgs) -> DfResult<ColumnarValue> {
+        let integers = call.args[0].to_array(call.number_rows)?;
+        let wide = integers.as_primitive::<Int64Type>().unary::<_, Decimal128Type>(i128::from);
+        Ok(ColumnarValue::Array(Arc::new(wide.with_data_type(WIDE))))
+    }
+}
+
+fn widened(integers: Expr, schema: &DFSchema) -> DfResult<Expr> {
+    Ok(match integers.get_type(schema)? {
+        DataType::Int64 => widen().call(vec![cast(integers, DataType::Int64)]),
+        _ => cast(integers, WIDE),
+    })
 }
 
 /// The plan with its sums of integers made in decimals and cast back, so that an overflow is an error.

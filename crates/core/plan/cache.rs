@@ -5,12 +5,14 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 use tindra_model::Result;
 
 use super::deal::Deal;
-use super::{Batches, Plan, Reader, Source, chain};
+use super::{Batches, Opener, Plan, Reader, Rows, Shipped, Source, chain, stored};
 use crate::StorageLevel;
-use crate::engine::{Once, Store, Stored};
+use crate::engine::{Engine, Once, Store, Stored, batches_to_bytes};
+use crate::remote::{Recipe, Remote, Site, Splitter, Ticket};
 
 /// Why partitions are kept.
 pub(crate) enum Keep {
@@ -33,13 +35,12 @@ struct Partitions {
 }
 
 impl Partitions {
-    fn lazy(plan: &Plan, level: StorageLevel) -> Result<Self> {
-        let (count, read) = plan.partitions()?;
+    fn lazy(engine: &Engine, count: usize, read: Reader, level: StorageLevel) -> Self {
         let slots = (0..count).map(|_| Mutex::new(None)).collect();
-        Ok(Self { store: Store::new(&plan.engine, level), slots, compute: Some(read) })
+        Self { store: Store::new(engine, level), slots, compute: Some(read) }
     }
 
-    /// Runs the plan now. What it gives cannot be computed again in part, so memory alone will not do.
+    /// What the plan gives cannot be computed again in part, so memory alone will not do.
     fn eager(plan: &Plan, level: StorageLevel, deal: Option<&Deal>) -> Result<Self> {
         let level = if level == StorageLevel::MemoryOnly { StorageLevel::MemoryAndDisk } else { level };
         let (store, mut slots) = (Store::new(&plan.engine, level), vec![vec![]; deal.map_or(0, |deal| deal.count)]);
@@ -78,10 +79,92 @@ impl Partitions {
     }
 }
 
+#[derive(Serialize, Deserialize)]
+struct Cache(Ticket<Reader>, usize, StorageLevel);
+
+impl Recipe for Cache {
+    type Made = Opener;
+
+    fn make(self, site: &Site) -> Result<Opener> {
+        let kept = Arc::new(Partitions::lazy(site.engine(), self.1, Reader::clone(&*site.get(&self.0)?), self.2));
+        Ok(Arc::new(move |columns| Ok(kept.clone().reader(columns))))
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Dealer(Ticket<Reader>, Deal);
+
+impl Recipe for Dealer {
+    type Made = Splitter;
+
+    fn make(self, site: &Site) -> Result<Splitter> {
+        let read = site.get(&self.0)?;
+        Ok(Arc::new(move |index| {
+            let pieces = self.1.split(index, &read(index)?.collect::<Result<Vec<_>>>()?)?;
+            pieces.into_iter().map(|(target, piece)| Ok((target, batches_to_bytes(piece)?))).collect()
+        }))
+    }
+}
+
+crate::register! { recipe: Cache, Dealer; }
+
+/// Partitions that this machine or a cluster keeps.
+#[derive(Clone)]
+enum Kept {
+    Here(Arc<Partitions>),
+    Away(Shipped),
+}
+
+impl Kept {
+    /// Keeps each partition where it is first computed.
+    fn lazy(engine: &Engine, count: usize, rows: Rows, level: StorageLevel) -> Result<Self> {
+        match rows {
+            Rows::Here(read) => Ok(Self::Here(Arc::new(Partitions::lazy(engine, count, read, level)))),
+            Rows::Away(remote, rows) => Shipped::new(&remote, count, Cache(rows, count, level)).map(Self::Away),
+        }
+    }
+
+    /// Runs the plan now. On a cluster the rows go to the shared storage, and executors cache them from there.
+    fn eager(plan: &Plan, level: StorageLevel, deal: Option<&Deal>) -> Result<Self> {
+        let Some(remote) = &plan.engine.remote else {
+            return Ok(Self::Here(Arc::new(Partitions::eager(plan, level, deal)?)));
+        };
+        let shipped = stored::ship(remote, deal.map_or_else(|| plan.store(remote), |deal| dealt(remote, plan, deal))?)?;
+        if level == StorageLevel::DiskOnly {
+            return Ok(Self::Away(shipped));
+        }
+        Self::lazy(
+            &plan.engine,
+            shipped.count,
+            shipped.open((0..plan.schema().fields().len()).collect())?,
+            StorageLevel::MemoryOnly,
+        )
+    }
+
+    fn count(&self) -> usize {
+        match self {
+            Self::Here(partitions) => partitions.slots.len(),
+            Self::Away(shipped) => shipped.count,
+        }
+    }
+
+    fn open(&self, columns: Vec<usize>) -> Result<Rows> {
+        match self {
+            Self::Here(partitions) => Ok(Rows::Here(partitions.clone().reader(columns))),
+            Self::Away(shipped) => shipped.open(columns),
+        }
+    }
+}
+
+fn dealt(remote: &Arc<Remote>, plan: &Plan, deal: &Deal) -> Result<crate::remote::Pieces> {
+    let input = plan.partitions()?;
+    remote.exchange(remote.define(Dealer(input.rows.ticket(), deal.clone()))?, input.count, deal.count)
+}
+
 pub(crate) struct CachedSource {
     plan: Plan,
     keep: Keep,
-    partitions: Once<Arc<Partitions>>,
+    partitions: Once<Kept>,
 }
 
 impl CachedSource {
@@ -89,18 +172,18 @@ impl CachedSource {
         Self { plan, keep, partitions: Once::default() }
     }
 
-    fn prepared(&self) -> Result<Arc<Partitions>> {
+    fn prepared(&self) -> Result<Kept> {
         let (level, canonical) = match self.keep {
             Keep::Cached { level, canonical } => (level, canonical),
             _ => (StorageLevel::MemoryAndDisk, true),
         };
-        self.partitions.get_or_make(|| {
-            Ok(Arc::new(match &self.keep {
-                Keep::Dealt(deal) => Partitions::eager(&self.plan, level, Some(deal))?,
-                _ if self.plan.is_partitioned() => Partitions::lazy(&self.plan, level)?,
-                _ if canonical => Partitions::eager(&self.plan.in_canonical_order()?, level, None)?,
-                _ => Partitions::eager(&self.plan, level, None)?,
-            }))
+        self.partitions.get_or_make(|| match &self.keep {
+            Keep::Dealt(deal) => Kept::eager(&self.plan, level, Some(deal)),
+            _ if self.plan.is_partitioned() => {
+                self.plan.partitions().and_then(|input| Kept::lazy(&input.engine, input.count, input.rows, level))
+            }
+            _ if canonical => Kept::eager(&self.plan.in_canonical_order()?, level, None),
+            _ => Kept::eager(&self.plan, level, None),
         })
     }
 }
@@ -119,15 +202,15 @@ impl Source for CachedSource {
     }
 
     fn partitions(&self) -> Result<usize> {
-        Ok(self.prepared()?.slots.len())
+        Ok(self.prepared()?.count())
     }
 
     fn rows(&self) -> Option<usize> {
         if matches!(self.keep, Keep::Broadcast) { Some(1) } else { self.plan.input_rows() }
     }
 
-    fn open(self: Arc<Self>, columns: Vec<usize>) -> Result<Reader> {
-        Ok(self.prepared()?.reader(columns))
+    fn open(self: Arc<Self>, columns: Vec<usize>) -> Result<Rows> {
+        self.prepared()?.open(columns)
     }
 
     fn is_original(&self) -> bool {
@@ -146,13 +229,13 @@ impl Source for CachedSource {
 pub(crate) struct Checkpoint {
     schema: SchemaRef,
     rows: Option<usize>,
-    partitions: Arc<Partitions>,
+    partitions: Kept,
 }
 
 impl Checkpoint {
     pub fn new(plan: &Plan) -> Result<Self> {
-        let partitions = Partitions::eager(&plan.in_canonical_order()?, StorageLevel::DiskOnly, None)?;
-        Ok(Self { schema: plan.schema(), rows: plan.input_rows(), partitions: Arc::new(partitions) })
+        let partitions = Kept::eager(&plan.in_canonical_order()?, StorageLevel::DiskOnly, None)?;
+        Ok(Self { schema: plan.schema(), rows: plan.input_rows(), partitions })
     }
 }
 
@@ -166,15 +249,15 @@ impl Source for Checkpoint {
     }
 
     fn partitions(&self) -> Result<usize> {
-        Ok(self.partitions.slots.len())
+        Ok(self.partitions.count())
     }
 
     fn rows(&self) -> Option<usize> {
         self.rows
     }
 
-    fn open(self: Arc<Self>, columns: Vec<usize>) -> Result<Reader> {
-        Ok(self.partitions.clone().reader(columns))
+    fn open(self: Arc<Self>, columns: Vec<usize>) -> Result<Rows> {
+        self.partitions.open(columns)
     }
 
     fn is_original(&self) -> bool {

@@ -8,12 +8,14 @@ use arrow::row::{RowConverter, Rows, SortField};
 use foldhash::fast::RandomState;
 use foldhash::quality::FixedState;
 use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
 use tindra_model::Result;
 use tindra_model::vector::numbers;
 
 use crate::BATCH_ROWS;
 
 /// Deals rows in turn, or by a hash of the columns `keys` if there are any.
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Deal {
     pub count: usize,
     pub keys: Vec<usize>,

@@ -5,28 +5,65 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use arrow::array::new_empty_array;
-use arrow::datatypes::{DataType, Field, FieldRef};
+use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use datafusion::common::Result as DfResult;
 use datafusion::logical_expr::{
     ColumnarValue, Expr, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
 };
-use tindra_model::{Error, Function};
+use serde::{Deserialize, Serialize};
+use tindra_model::{Error, ErrorKind, Function, Result, Step};
 
 use super::external;
 use crate::engine::guard;
+use crate::remote::{Ticket, Worker, wire};
 
-/// Calls `function`. `as_struct` gives the same vectors as a struct of their positions.
+/// Where an executor finds a step's function.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Origin {
+    pub driver: u64,
+    pub steps: Ticket<Vec<Step>>,
+    pub index: usize,
+    pub as_struct: bool,
+}
+
+/// Calls `function`. `as_struct` gives the same vectors as a struct of their positions. Without an origin, it cannot
+/// run on a cluster.
 pub(crate) fn call(
     name: &str,
     output: Field,
     function: Function,
     as_struct: Option<(Field, Function)>,
-    inputs: Vec<Expr>,
-) -> Expr {
+    origin: Option<Origin>,
+) -> ScalarUDF {
     // Volatile, so that the optimiser never evaluates it on rows that an earlier filter removes.
     let signature = Signature::variadic_any(Volatility::Volatile);
     let output = Arc::new(output.with_nullable(true));
-    ScalarUDF::new_from_impl(Call { name: name.into(), signature, output, function, as_struct }).call(inputs)
+    ScalarUDF::new_from_impl(Call { name: name.into(), signature, output, function, as_struct, origin })
+}
+
+/// An origin, and the output as the one column of a schema.
+#[derive(Serialize, Deserialize)]
+struct Described(Origin, #[serde(with = "wire::schema")] SchemaRef);
+
+/// `None` if the function is a library's.
+pub(crate) fn describe_call(function: &ScalarUDF) -> Option<Result<Vec<u8>>> {
+    let Call { name, output, origin, .. } = (&**function.inner() as &dyn std::any::Any).downcast_ref()?;
+    let advice = "use expressions, or put it in a DatasetFunction or a MakeSteps that the executors have registered";
+    let origin = origin.clone().ok_or_else(|| {
+        Error::new(ErrorKind::Cluster, format!("{name} is a closure, which cannot travel to a cluster; {advice}"))
+    });
+    Some(origin.and_then(|origin| wire::encode(&Described(origin, Arc::new(Schema::new([output.clone()]))))))
+}
+
+/// The steps are made at the first call, since a scheduler only passes the plan on.
+pub(crate) fn remake_call(worker: &Arc<Worker>, name: &str, described: &[u8]) -> Result<Arc<ScalarUDF>> {
+    let (Described(origin, output), worker) = (wire::decode(described)?, worker.clone());
+    let Origin { driver, steps, index, as_struct } = origin.clone();
+    let function: Function = Arc::new(move |inputs| {
+        let step = &worker.site(driver)?.get(&steps)?[index];
+        step.as_struct.as_ref().filter(|_| as_struct).map_or(&step.function, |(_, function)| function)(inputs)
+    });
+    Ok(Arc::new(call(name, output.field(0).clone(), function, None, Some(origin))))
 }
 
 impl super::Plan {
@@ -37,7 +74,8 @@ impl super::Plan {
             Expr::ScalarFunction(applied) => {
                 let assembler = (&**applied.func.inner() as &dyn std::any::Any).downcast_ref::<Call>()?;
                 let (output, function) = assembler.as_struct.clone()?;
-                Some(call(&assembler.name, output, function, None, applied.args.clone()))
+                let origin = assembler.origin.clone().map(|origin| Origin { as_struct: true, ..origin });
+                Some(call(&assembler.name, output, function, None, origin).call(applied.args.clone()))
             }
             _ => None,
         }
@@ -50,6 +88,7 @@ struct Call {
     output: FieldRef,
     function: Function,
     as_struct: Option<(Field, Function)>,
+    origin: Option<Origin>,
 }
 
 impl fmt::Debug for Call {

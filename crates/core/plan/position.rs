@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array};
 use arrow::datatypes::{DataType, Field, SchemaRef};
+use serde::{Deserialize, Serialize};
 
 use tindra_model::{Result, schema};
 
-use super::{Plan, Reader, Source, conform, starts};
-use crate::engine::Once;
+use super::{Derive, Plan, Reader, Rows, Source, conform, starts};
+use crate::engine::{Engine, Once};
+use crate::remote::wire;
 
 pub(crate) struct PositionedSource {
     plan: Plan,
@@ -25,11 +27,7 @@ impl PositionedSource {
     }
 
     fn starts(&self) -> Result<Arc<[u64]>> {
-        self.starts.get_or_make(|| {
-            let (count, read) = self.plan.partitions_of(&[])?;
-            let rows = |partition| read(partition)?.map(|batch| Ok(batch?.num_rows())).sum::<Result<usize>>();
-            Ok(starts(&self.plan.engine.map_ordered(0..count, rows)?).into())
-        })
+        self.starts.get_or_make(|| Ok(starts(&self.plan.partitions_of(&[])?.sizes()?).into()))
     }
 }
 
@@ -50,13 +48,31 @@ impl Source for PositionedSource {
         self.plan.input_rows()
     }
 
-    fn open(self: Arc<Self>, mut columns: Vec<usize>) -> Result<Reader> {
+    fn open(self: Arc<Self>, mut columns: Vec<usize>) -> Result<Rows> {
         let (schema, starts) = (Arc::new(self.schema.project(&columns)?), self.starts()?);
         let place = columns.iter().position(|&index| index + 1 == self.schema.fields().len());
         place.map(|place| columns.remove(place));
-        let (_, read) = self.plan.partitions_of(&columns)?;
-        Ok(Arc::new(move |partition| {
-            let (schema, mut next) = (schema.clone(), starts[partition] as i64);
+        self.plan.partitions_of(&columns)?.rows.derive(&self.plan.engine, Number { schema, starts, place })
+    }
+
+    fn is_original(&self) -> bool {
+        false
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Number {
+    #[serde(with = "wire::schema")]
+    schema: SchemaRef,
+    starts: Arc<[u64]>,
+    /// The column that the position goes in, if it is wanted.
+    place: Option<usize>,
+}
+
+impl Derive for Number {
+    fn derive(self, read: Reader, _: &Arc<Engine>) -> Reader {
+        Arc::new(move |partition| {
+            let (schema, place, mut next) = (self.schema.clone(), self.place, self.starts[partition] as i64);
             Ok(Box::new(read(partition)?.map(move |batch| {
                 let (_, mut columns, rows) = batch?.into_parts();
                 if let Some(place) = place {
@@ -65,10 +81,8 @@ impl Source for PositionedSource {
                 next += rows as i64;
                 conform(&schema, &columns, rows)
             })))
-        }))
-    }
-
-    fn is_original(&self) -> bool {
-        false
+        })
     }
 }
+
+crate::register! { derive: Number; }

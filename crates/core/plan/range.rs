@@ -4,12 +4,15 @@ use std::sync::Arc;
 
 use arrow::array::{Int64Array, RecordBatch};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use serde::{Deserialize, Serialize};
 use tindra_model::Result;
 
-use super::{Reader, Source, run_of};
+use super::{Opener, Reader, Rows, Shipped, Source, run_of};
+use crate::remote::{Recipe, Remote, Site};
 use crate::{BATCH_ROWS, PARTITION_ROWS};
 
 /// The numbers below this one.
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct RangeSource(pub u64);
 
 impl Source for RangeSource {
@@ -29,7 +32,27 @@ impl Source for RangeSource {
         Some(self.0 as usize)
     }
 
-    fn open(self: Arc<Self>, columns: Vec<usize>) -> Result<Reader> {
+    fn open(self: Arc<Self>, columns: Vec<usize>) -> Result<Rows> {
+        self.reader(columns).map(Rows::Here)
+    }
+
+    fn ship(&self, remote: &Arc<Remote>) -> Option<Result<Shipped>> {
+        Some(self.partitions().and_then(|count| Shipped::new(remote, count, *self)))
+    }
+}
+
+impl Recipe for RangeSource {
+    type Made = Opener;
+
+    fn make(self, _: &Site) -> Result<Opener> {
+        Ok(Arc::new(move |columns| self.reader(columns)))
+    }
+}
+
+crate::register! { recipe: RangeSource; }
+
+impl RangeSource {
+    fn reader(self, columns: Vec<usize>) -> Result<Reader> {
         Ok(Arc::new(move |partition| {
             let (run, schema, columns) =
                 (run_of(self.0 as usize, self.partitions()?, partition), self.schema(), columns.clone());

@@ -3,7 +3,6 @@
 use std::any::Any;
 use std::collections::HashSet;
 use std::fmt;
-use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -16,7 +15,7 @@ use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::stats::Precision;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::utils::memory::get_record_batch_memory_size;
-use datafusion::common::{Result as DfResult, Statistics, TableReference};
+use datafusion::common::{Result as DfResult, Statistics, TableReference, internal_err};
 use datafusion::datasource::{provider_as_source, source_as_provider};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::{
@@ -27,11 +26,16 @@ use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
 use datafusion::physical_plan::statistics::StatisticsArgs;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties};
-use tindra_model::{Error, Result};
+use serde::{Deserialize, Serialize};
+use tindra_model::{Error, ErrorKind, Result};
 
 use super::prune::pruner;
-use super::{EngineResult, Reader, Source, all_nullable, chain, conform, external, run_of};
-use crate::engine::{Engine, bytes_of};
+use super::{
+    Batches, Derive, EngineResult, Partitioned, Reader, Rows, Shipped, Source, all_nullable, chain, conform, external,
+    run_of, stored,
+};
+use crate::engine::{Engine, Once, bytes_of};
+use crate::remote::{Output, Remote, Site, Ticket, Work, Worker, wire};
 
 /// In a plan's configuration: the most streams that a scan may have. Each reads a run of partitions.
 pub(super) struct Lanes(pub usize);
@@ -50,7 +54,7 @@ pub(super) fn scan_as(engine: &Arc<Engine>, name: TableReference, source: Arc<dy
         let (source, name) = (source.describe(), field.name());
         return Err(Error::schema(format!("{source}: two columns are named {name:?}; rename one")));
     }
-    let table = Table { engine: engine.clone(), source, schema };
+    let table = Table { engine: engine.clone(), source, schema, shipped: Once::default() };
     LogicalPlanBuilder::scan(name, provider_as_source(Arc::new(table)), None)
         .and_then(LogicalPlanBuilder::build)
         .engine()
@@ -62,10 +66,73 @@ pub(super) fn source_of(scan: &TableScan) -> Option<Arc<dyn Source>> {
     (&*provider as &dyn Any).downcast_ref::<Table>().map(|table| table.source.clone())
 }
 
+/// In a plan's configuration: the engine that runs it.
+pub(super) struct Runner(pub Arc<Engine>);
+
 struct Table {
     engine: Arc<Engine>,
     source: Arc<dyn Source>,
     schema: SchemaRef,
+    shipped: Once<Option<Shipped>>,
+}
+
+impl Table {
+    /// Local sessions can read each other's rows, but a ticket means nothing to another connection.
+    fn check_runner(&self, runner: &Arc<Engine>) -> Result<()> {
+        if Arc::ptr_eq(runner, &self.engine) || (runner.remote.is_none() && self.engine.remote.is_none()) {
+            return Ok(());
+        }
+        let cause = "frames of two sessions are combined, and one of them is on a cluster; make both with one session";
+        Err(Error::new(ErrorKind::Cluster, cause))
+    }
+
+    fn open(&self, columns: Vec<usize>) -> Result<Rows> {
+        let Some(remote) = &self.engine.remote else { return self.source.clone().open(columns) };
+        let ship = || match self.source.is_on_driver() {
+            true => stored::ship(remote, stored::store(remote, &all_of(&self.engine, &self.source)?)?).map(Some),
+            false => self.source.ship(remote).transpose(),
+        };
+        match self.shipped.get_or_make(ship)? {
+            Some(shipped) => shipped.open(columns),
+            None => self.source.clone().open(columns),
+        }
+    }
+}
+
+/// All columns of a source, with no plan on top.
+pub(super) fn all_of(engine: &Arc<Engine>, source: &Arc<dyn Source>) -> Result<Partitioned> {
+    let schema = all_nullable(&source.schema());
+    let rows = source.clone().open((0..schema.fields().len()).collect())?;
+    let rows = rows.derive(engine, Admit { schema, skipped: vec![], is_counted: false, compacts: false })?;
+    Ok(Partitioned { engine: engine.clone(), count: source.partitions()?, rows })
+}
+
+/// What every scan does to its source's batches.
+#[derive(Serialize, Deserialize)]
+struct Admit {
+    #[serde(with = "wire::schema")]
+    schema: SchemaRef,
+    /// For each partition, unless this is empty, whether no row of it can pass the filters.
+    skipped: Vec<bool>,
+    is_counted: bool,
+    compacts: bool,
+}
+
+impl Derive for Admit {
+    fn derive(self, read: Reader, engine: &Arc<Engine>) -> Reader {
+        let engine = engine.clone();
+        Arc::new(move |partition| {
+            if self.skipped.get(partition) == Some(&true) {
+                return Ok(Box::new(std::iter::empty()));
+            }
+            engine.partitions_read.fetch_add(self.is_counted.into(), Relaxed);
+            let (schema, compacts) = (self.schema.clone(), self.compacts);
+            Ok(Box::new(read(partition)?.map(move |batch| {
+                let batch = if compacts { compact(batch?)? } else { batch? };
+                conform(&schema, batch.columns(), batch.num_rows())
+            })))
+        })
+    }
 }
 
 impl fmt::Debug for Table {
@@ -96,33 +163,24 @@ impl TableProvider for Table {
         filters: &[Expr],
         _limit: Option<usize>,
     ) -> DfResult<Arc<dyn ExecutionPlan>> {
+        if let Some(runner) = state.config().get_extension::<Runner>() {
+            self.check_runner(&runner.0).map_err(external)?;
+        }
         let columns = projection.cloned().unwrap_or_else(|| (0..self.schema.fields().len()).collect());
         let schema = Arc::new(self.schema.project(&columns)?);
         let partitions = self.source.partitions().map_err(external)?;
         let lanes = state.config().get_extension::<Lanes>();
         let count = lanes.as_ref().map_or(partitions, |lanes| lanes.0.min(partitions)).max(1);
-        let properties = PlanProperties::new(
-            EquivalenceProperties::new(schema),
-            Partitioning::UnknownPartitioning(count),
-            EmissionType::Incremental,
-            Boundedness::Bounded,
-        );
-        let (engine, counted) = (self.engine.clone(), u64::from(self.source.is_original()));
-        let read = self.source.clone().open(columns).map_err(external)?;
-        let may_match = pruner(state, &self.source, &self.schema, filters);
-        Ok(Arc::new(ScanExec {
-            read: Arc::new(move |partition| {
-                if may_match.as_ref().is_some_and(|may_match| !may_match(partition)) {
-                    return Ok(Box::new(std::iter::empty()));
-                }
-                engine.partitions_read.fetch_add(counted, Relaxed);
-                let batches = read(partition)?;
-                Ok(if lanes.is_some() { Box::new(batches.map(|batch| batch.and_then(compact))) } else { batches })
-            }),
-            lanes: (0..count).map(|lane| run_of(partitions, count, lane)).collect(),
-            rows: self.source.rows(),
-            properties: Arc::new(properties),
-        }))
+        let skipped = match pruner(state, &self.source, &self.schema, filters) {
+            Some(may_match) => {
+                self.engine.map_ordered(0..partitions, |partition| Ok(!may_match(partition))).map_err(external)?
+            }
+            None => vec![],
+        };
+        let admit =
+            Admit { schema: schema.clone(), skipped, is_counted: self.source.is_original(), compacts: lanes.is_some() };
+        let rows = self.open(columns).and_then(|rows| rows.derive(&self.engine, admit)).map_err(external)?;
+        Ok(ScanExec::over(rows, schema, [partitions, count], self.source.rows()))
     }
 }
 
@@ -135,16 +193,88 @@ fn compact(batch: RecordBatch) -> Result<RecordBatch> {
     Ok(take_record_batch(&batch, &UInt32Array::from_iter_values(0..batch.num_rows() as u32))?)
 }
 
-struct ScanExec {
-    read: Reader,
-    lanes: Vec<Range<usize>>,
-    rows: Option<usize>,
+pub(super) struct ScanExec {
+    rows: Rows,
+    partitions: usize,
+    lanes: usize,
+    /// About how many rows there are.
+    size: Option<usize>,
     properties: Arc<PlanProperties>,
+}
+
+/// A scan in a plan without a shuffle, on its way to an executor.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Scanned {
+    driver: u64,
+    rows: Ticket<Reader>,
+    #[serde(with = "wire::schema")]
+    schema: SchemaRef,
+    counts: [usize; 2],
+}
+
+impl Scanned {
+    pub fn remake(self, worker: &Arc<Worker>) -> Result<Arc<dyn ExecutionPlan>> {
+        let read = Reader::clone(&*worker.site(self.driver)?.get(&self.rows)?);
+        Ok(ScanExec::over(Rows::Here(read), self.schema, self.counts, None))
+    }
+}
+
+/// A scan in a plan that shuffles.
+#[derive(Serialize, Deserialize)]
+struct ReadLane(Ticket<Reader>);
+
+impl Work for ReadLane {
+    type State = ();
+
+    fn run(self, (): (), site: &Site, input: Batches, output: Output) -> Result<()> {
+        let read = site.get(&self.0)?;
+        Site::items(input)?.into_iter().try_for_each(|partition| read(partition)?.try_for_each(|batch| output(batch?)))
+    }
+}
+
+crate::register! { derive: Admit; work: ReadLane; }
+
+impl ScanExec {
+    fn over(
+        rows: Rows,
+        schema: SchemaRef,
+        [partitions, lanes]: [usize; 2],
+        size: Option<usize>,
+    ) -> Arc<dyn ExecutionPlan> {
+        let properties = PlanProperties::new(
+            EquivalenceProperties::new(schema),
+            Partitioning::UnknownPartitioning(lanes),
+            EmissionType::Incremental,
+            Boundedness::Bounded,
+        );
+        Arc::new(Self { rows, partitions, lanes, size, properties: Arc::new(properties) })
+    }
+
+    pub fn described(&self) -> Option<Scanned> {
+        let Rows::Away(remote, rows) = &self.rows else { return None };
+        Some(Scanned {
+            driver: remote.cluster.session(),
+            rows: rows.clone(),
+            schema: self.schema(),
+            counts: [self.partitions, self.lanes],
+        })
+    }
+
+    /// The same lanes as tasks, each of which reads the partitions of one seat. The scan must outlive them.
+    pub fn as_work(&self, remote: &Arc<Remote>, seats: &[String]) -> Result<Arc<dyn ExecutionPlan>> {
+        let mut order = remote.order(&ReadLane(self.rows.ticket()), &(), self.schema())?;
+        order.rows = self.size;
+        order.on_shares(
+            (0..self.lanes)
+                .map(|lane| (seats[lane].clone(), (lane..self.partitions).step_by(self.lanes).collect()))
+                .collect(),
+        )
+    }
 }
 
 impl fmt::Debug for ScanExec {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "ScanExec: partitions={:?}", self.lanes)
+        write!(formatter, "ScanExec: partitions={}, lanes={}", self.partitions, self.lanes)
     }
 }
 
@@ -179,16 +309,15 @@ impl ExecutionPlan for ScanExec {
     }
 
     fn execute(&self, lane: usize, _: Arc<TaskContext>) -> DfResult<SendableRecordBatchStream> {
-        let (read, schema) = (self.read.clone(), self.schema());
-        let batches = chain(self.lanes[lane].clone().map(move |partition| read(partition))).map(move |batch| {
-            batch.and_then(|batch| conform(&schema, batch.columns(), batch.num_rows())).map_err(external)
-        });
+        let Rows::Here(read) = self.rows.clone() else { return internal_err!("a driver reads no rows") };
+        let batches = chain(run_of(self.partitions, self.lanes, lane).map(move |partition| read(partition)));
+        let batches = batches.map(|batch| batch.map_err(external));
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), futures::stream::iter(batches))))
     }
 
     fn statistics_from_inputs(&self, _: &[Arc<Statistics>], args: &StatisticsArgs) -> DfResult<Arc<Statistics>> {
         let mut statistics = Statistics::new_unknown(&self.schema());
-        if let (Some(rows), None) = (self.rows, args.partition()) {
+        if let (Some(rows), None) = (self.size, args.partition()) {
             statistics.num_rows = Precision::Inexact(rows);
         }
         Ok(Arc::new(statistics))

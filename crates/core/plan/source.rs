@@ -7,8 +7,9 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::{Field, SchemaRef};
 use tindra_model::{Error, Result};
 
-use super::{Plan, Zones};
+use super::{Plan, Rows, Shipped, Zones};
 use crate::BATCH_ROWS;
+use crate::remote::Remote;
 
 /// The batches of one partition.
 pub(crate) type Batches = Items<RecordBatch>;
@@ -66,7 +67,17 @@ pub(crate) trait Source: Send + Sync {
     fn rows(&self) -> Option<usize>;
 
     /// A reader of these columns.
-    fn open(self: Arc<Self>, columns: Vec<usize>) -> Result<Reader>;
+    fn open(self: Arc<Self>, columns: Vec<usize>) -> Result<Rows>;
+
+    /// Whether only this machine can read it, so that a cluster needs a copy.
+    fn is_on_driver(&self) -> bool {
+        false
+    }
+
+    /// How executors read it for themselves, unless it is made from a plan and so is on the cluster already.
+    fn ship(&self, _remote: &Arc<Remote>) -> Option<Result<Shipped>> {
+        None
+    }
 
     /// Whether reading it counts in `Session::partitions_read`.
     fn is_original(&self) -> bool {
@@ -123,10 +134,14 @@ impl Source for MemorySource {
         Some(self.partitions.iter().flatten().map(RecordBatch::num_rows).sum())
     }
 
-    fn open(self: Arc<Self>, columns: Vec<usize>) -> Result<Reader> {
-        Ok(Arc::new(move |partition| {
+    fn open(self: Arc<Self>, columns: Vec<usize>) -> Result<Rows> {
+        Ok(Rows::Here(Arc::new(move |partition| {
             let batches: Vec<_> = self.partitions[partition].iter().map(|batch| Ok(batch.project(&columns)?)).collect();
             Ok(Box::new(batches.into_iter()))
-        }))
+        })))
+    }
+
+    fn is_on_driver(&self) -> bool {
+        true
     }
 }

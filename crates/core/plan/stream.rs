@@ -37,13 +37,18 @@ impl Plan {
         Ok(tidy(self.schema(), first.into_iter().chain(batches).map(EngineResult::engine)))
     }
 
-    /// The running plan, and whether it has a hash join.
-    fn start(&self, prefer_hash_join: bool) -> Result<(Outcomes, bool)> {
+    /// The most streams that a scan should have, given the threads.
+    pub(super) fn lanes(&self, threads: usize) -> Result<usize> {
         let mut widest = 1;
         for (_, source) in self.sources()? {
             widest = widest.max(source.partitions()?);
         }
-        let lanes = if needs_one_lane(&self.logical) { 1 } else { widest.min(self.engine.threads()) };
+        Ok(if needs_one_lane(&self.logical) { 1 } else { widest.min(threads) })
+    }
+
+    /// The running plan, and whether it has a hash join.
+    fn start(&self, prefer_hash_join: bool) -> Result<(Outcomes, bool)> {
+        let lanes = self.lanes(self.engine.threads())?;
         // The planner merges only when it has several partitions.
         let partitions = if prefer_hash_join { lanes } else { lanes.max(2) };
         let mut config = SessionConfig::new().with_target_partitions(partitions).with_extension(Arc::new(Lanes(lanes)));

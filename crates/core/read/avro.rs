@@ -1,6 +1,5 @@
 //! Avro container files. A partition is a run of blocks, decoded behind a copy of the file's header.
 
-use std::fs::File;
 use std::io::{self, BufReader, Cursor, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::Path;
@@ -10,7 +9,8 @@ use arrow::datatypes::{Field, Schema, SchemaRef};
 use arrow_avro::reader::{ReaderBuilder, read_header_info};
 use tindra_model::Result;
 
-use super::files::{Snapshot, Split};
+use super::files::Split;
+use super::opened::{Opened, Snapshot};
 use super::tables::{SPLIT_BYTES, projection, unreadable};
 use crate::plan::Batches;
 use crate::{BATCH_ROWS, PARTITION_ROWS};
@@ -29,7 +29,7 @@ fn read_count(bytes: &mut impl Read) -> io::Result<u64> {
 }
 
 /// The bytes and the rows of each run of blocks. The decoder would pass over a block that is cut short.
-fn runs(file: &mut BufReader<File>, bytes: Range<u64>, sync: [u8; 16]) -> io::Result<Vec<(Range<u64>, usize)>> {
+fn runs(file: &mut BufReader<Opened>, bytes: Range<u64>, sync: [u8; 16]) -> io::Result<Vec<(Range<u64>, usize)>> {
     let (mut runs, mut start, mut rows) = (vec![], file.seek(SeekFrom::Start(bytes.start))?, 0);
     while start < bytes.end {
         rows += read_count(file)? as usize;

@@ -1,8 +1,8 @@
 //! Cuts a text file into chunks of whole records, each of which can be read again on its own.
 
 use std::fmt::Display;
-use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
+
+use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use parking_lot::Mutex;
 use tindra_model::{Error, Result};
 
-use super::files::Snapshot;
+use super::opened::{Opened, Snapshot};
 use crate::format::{decompressed, suffixes};
 
 /// The size of a chunk, and so of a partition.
@@ -23,7 +23,7 @@ const MAX_RECORD_BYTES: usize = 128 << 20;
 pub(super) struct TextFile {
     snapshot: Snapshot,
     /// The text, in a nameless temporary file, if the file itself is compressed, in another encoding or a pipe.
-    decoded: Option<Mutex<File>>,
+    decoded: Option<Mutex<Opened>>,
     start: u64,
     end: u64,
 }
@@ -45,19 +45,19 @@ impl TextFile {
             encoding.map(|label| Encoding::for_label(label.as_bytes()).ok_or_else(|| unknown(label))).transpose()?;
         let (snapshot, mut file) = Snapshot::take(path)?;
         let open = || {
-            let (metadata, mut head) = (file.metadata()?, vec![]);
+            let mut head = vec![];
             (&mut file).take(3).read_to_end(&mut head)?;
             let (marked, mark) = Encoding::for_bom(&head).unwrap_or((encoding.unwrap_or(UTF_8), 0));
             let compression = suffixes(path).0;
-            if compression.is_none() && marked == UTF_8 && metadata.is_file() {
-                return Ok(Self { snapshot, decoded: None, start: mark as u64, end: metadata.len() });
+            if compression.is_none() && marked == UTF_8 && file.can_seek()? {
+                return Ok(Self { end: snapshot.bytes(), snapshot, decoded: None, start: mark as u64 });
             }
             let bytes = decompressed(head.as_slice().chain(file), compression)?;
             let mut text =
                 DecodeReaderBytesBuilder::new().encoding(encoding).utf8_passthru(true).strip_bom(true).build(bytes);
             let mut decoded = tempfile::tempfile()?;
             let end = std::io::copy(&mut text, &mut std::io::BufWriter::with_capacity(1 << 20, &mut decoded))?;
-            Ok(Self { snapshot, decoded: Some(Mutex::new(decoded)), start: 0, end })
+            Ok(Self { snapshot, decoded: Some(Mutex::new(Opened::File(decoded))), start: 0, end })
         };
         open().map(Arc::new).map_err(|cause: std::io::Error| Error::file(path, cause))
     }
@@ -74,12 +74,9 @@ impl TextFile {
     fn read(&self, offset: u64, length: usize) -> Result<Vec<u8>> {
         let length = length.min(usize::try_from(self.end - offset).unwrap_or(usize::MAX));
         let mut bytes = Vec::with_capacity(length);
-        let mut read = |mut file: &File| {
-            file.seek(SeekFrom::Start(offset)).and_then(|_| file.take(length as u64).read_to_end(&mut bytes))
-        };
         let outcome = match &self.decoded {
-            Some(decoded) => read(&decoded.lock()),
-            None => read(&self.snapshot.reopen()?),
+            Some(decoded) => decoded.lock().read_at(offset, length, &mut bytes),
+            None => self.snapshot.reopen()?.read_at(offset, length, &mut bytes),
         };
         match outcome {
             Ok(count) if count == length => Ok(bytes),

@@ -1,60 +1,28 @@
 //! Files of any format as one source.
 
 use std::collections::HashMap;
-use std::fs::{File, Metadata};
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use arrow::array::{ArrayRef, AsArray, RecordBatch, StringArray, new_null_array};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use tindra_model::storage::{self, Stamp};
 use tindra_model::vector::numbers;
 use tindra_model::{Error, Result};
 
 use super::paths::partition_values;
+use super::reopen::Reopen;
 use crate::engine::{Engine, guard};
-use crate::plan::{Batches, Bounds, Reader, Source, Zones, as_views, conform};
+use crate::plan::{Batches, Bounds, Reader, Rows, Shipped, Source, Zones, as_views, conform};
+use crate::remote::{Remote, wire};
 use crate::{Format, Phase};
 
-/// A file as it was when the frame was opened. It is not held open, since there may be thousands.
-pub(super) struct Snapshot {
-    pub path: PathBuf,
-    absolute: PathBuf,
-    stamp: (u64, Option<SystemTime>),
-}
-
-/// What changes when a file does.
-pub(crate) fn stamp(metadata: &Metadata) -> (u64, Option<SystemTime>) {
-    (metadata.len(), metadata.modified().ok())
-}
-
-impl Snapshot {
-    pub fn take(path: &Path) -> Result<(Self, File)> {
-        let take = || {
-            let file = File::open(path)?;
-            Ok((
-                Self { path: path.into(), absolute: std::path::absolute(path)?, stamp: stamp(&file.metadata()?) },
-                file,
-            ))
-        };
-        take().map_err(|cause: std::io::Error| Error::file(path, cause))
-    }
-
-    pub fn bytes(&self) -> u64 {
-        self.stamp.0
-    }
-
-    pub fn reopen(&self) -> Result<File> {
-        let file = File::open(&self.absolute).map_err(|cause| Error::file(&self.path, cause))?;
-        if stamp(&file.metadata()?) != self.stamp {
-            return Err(Error::file(&self.path, "the file has changed since it was opened; read it again"));
-        }
-        Ok(file)
-    }
-}
-
+/// Each file's absolute path, and its stamp on the driver.
+pub(super) type Stamps = Arc<[(PathBuf, Stamp)]>;
 type ReadSplit = Box<dyn Fn(&Schema) -> Result<Batches> + Send + Sync>;
 type Survey = Box<dyn Fn(&[Field]) -> Zones + Send + Sync>;
 
@@ -84,16 +52,32 @@ pub(super) struct Contents {
 #[derive(Clone)]
 pub(super) struct FileSource {
     engine: Arc<Engine>,
+    listing: Listing,
+    splits: Arc<[Split]>,
+    /// Set if executors will open the files.
+    stamps: Option<Stamps>,
+}
+
+/// What is known of the files without their contents.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Listing {
+    pub format: Format,
     root: PathBuf,
     paths: Arc<[PathBuf]>,
+    #[serde(with = "wire::schema")]
     schema: SchemaRef,
-    splits: Arc<[Split]>,
-    /// Whether the decoder can give text as views.
-    decodes_views: bool,
     /// For each file, the columns that its folders give.
     constants: Arc<[HashMap<String, Option<String>>]>,
     /// Those of them that no file has too.
     only_in_folders: Vec<String>,
+}
+
+/// What executors need to open the same files. The types of text depend on all of it, so the driver reads that.
+pub(super) fn stamps(engine: &Engine, paths: &[PathBuf], format: Format) -> Result<Option<Stamps>> {
+    let stamp = |path: &PathBuf| Ok((storage::absolute(path)?, storage::stamp(path)?));
+    (engine.remote.is_some() && !format.is_text())
+        .then(|| Ok(engine.map_ordered(paths.iter(), stamp)?.into()))
+        .transpose()
 }
 
 /// The first type that would spell the values as they are.
@@ -145,59 +129,23 @@ impl FileSource {
         }
         let constants = constants.into_iter().map(HashMap::from_iter).collect();
         let schema = crate::plan::all_nullable(&Schema::new(fields));
-        Ok(Self {
-            engine: engine.clone(),
-            root: root.into(),
-            paths: paths.into(),
-            schema,
-            splits: splits.into(),
-            decodes_views: format == Format::Parquet,
-            constants,
-            only_in_folders,
-        })
+        Ok(Self::of(
+            engine,
+            Listing { format, root: root.into(), paths: paths.into(), schema, constants, only_in_folders },
+            splits,
+        ))
     }
 
-    /// Times a decoder, which may panic on a damaged file.
-    fn reading<T>(&self, file: usize, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let culprit = format_args!("{} is damaged: its decoder", self.paths[file].display());
-        self.engine.stopwatch.busy(Phase::Read, || guard(culprit, work))
+    pub fn of(engine: &Arc<Engine>, listing: Listing, splits: Vec<Split>) -> Self {
+        Self { engine: engine.clone(), listing, splits: splits.into(), stamps: None }
     }
 
-    /// Matches a file's columns to the wanted ones by name.
-    fn arrange(&self, file: usize, wanted: &SchemaRef, batch: &RecordBatch) -> Result<RecordBatch> {
-        let rows = batch.num_rows();
-        let found: HashMap<&String, &ArrayRef> =
-            batch.schema_ref().fields().iter().map(|field| field.name()).zip(batch.columns()).collect();
-        let column = |field: &Arc<Field>| match (found.get(field.name()), self.constants[file].get(field.name())) {
-            (Some(&column), _) => column.clone(),
-            (None, Some(Some(value))) => Arc::new(StringArray::new_repeated(value, rows)),
-            (None, _) => new_null_array(field.data_type(), rows),
-        };
-        let columns: Vec<ArrayRef> = wanted.fields().iter().map(column).collect();
-        let whole = columns.iter().zip(wanted.fields()).try_for_each(|(column, field)| check_whole(column, field));
-        whole.and_then(|()| conform(wanted, &columns, rows)).map_err(|error| error.context(self.paths[file].display()))
-    }
-}
-
-impl Source for FileSource {
-    fn describe(&self) -> String {
-        self.root.display().to_string()
+    pub fn shared(self, stamps: Option<Stamps>) -> Self {
+        Self { stamps, ..self }
     }
 
-    fn schema(&self) -> SchemaRef {
-        self.schema.clone()
-    }
-
-    fn partitions(&self) -> Result<usize> {
-        Ok(self.splits.len())
-    }
-
-    fn rows(&self) -> Option<usize> {
-        Some(self.splits.iter().map(|split| split.rows).sum())
-    }
-
-    fn open(self: Arc<Self>, columns: Vec<usize>) -> Result<Reader> {
-        let wanted = Arc::new(self.schema.project(&columns)?);
+    pub fn reader(self: Arc<Self>, columns: Vec<usize>) -> Result<Reader> {
+        let wanted = Arc::new(self.listing.schema.project(&columns)?);
         Ok(Arc::new(move |partition| {
             let (source, wanted, split) = (self.clone(), wanted.clone(), &self.splits[partition]);
             let (file, mut batches) = (split.file, self.reading(split.file, || (split.read)(&wanted))?);
@@ -208,21 +156,81 @@ impl Source for FileSource {
         }))
     }
 
+    /// Times a decoder, which may panic on a damaged file.
+    fn reading<T>(&self, file: usize, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let culprit = format_args!("{} is damaged: its decoder", self.listing.paths[file].display());
+        self.engine.stopwatch.busy(Phase::Read, || guard(culprit, work))
+    }
+
+    /// Matches a file's columns to the wanted ones by name.
+    fn arrange(&self, file: usize, wanted: &SchemaRef, batch: &RecordBatch) -> Result<RecordBatch> {
+        let rows = batch.num_rows();
+        let found: HashMap<&String, &ArrayRef> =
+            batch.schema_ref().fields().iter().map(|field| field.name()).zip(batch.columns()).collect();
+        let column =
+            |field: &Arc<Field>| match (found.get(field.name()), self.listing.constants[file].get(field.name())) {
+                (Some(&column), _) => column.clone(),
+                (None, Some(Some(value))) => Arc::new(StringArray::new_repeated(value, rows)),
+                (None, _) => new_null_array(field.data_type(), rows),
+            };
+        let columns: Vec<ArrayRef> = wanted.fields().iter().map(column).collect();
+        let whole = columns.iter().zip(wanted.fields()).try_for_each(|(column, field)| check_whole(column, field));
+        whole
+            .and_then(|()| conform(wanted, &columns, rows))
+            .map_err(|error| error.context(self.listing.paths[file].display()))
+    }
+}
+
+impl Source for FileSource {
+    fn describe(&self) -> String {
+        self.listing.root.display().to_string()
+    }
+
+    fn schema(&self) -> SchemaRef {
+        self.listing.schema.clone()
+    }
+
+    fn partitions(&self) -> Result<usize> {
+        Ok(self.splits.len())
+    }
+
+    fn rows(&self) -> Option<usize> {
+        Some(self.splits.iter().map(|split| split.rows).sum())
+    }
+
+    fn open(self: Arc<Self>, columns: Vec<usize>) -> Result<Rows> {
+        self.reader(columns).map(Rows::Here)
+    }
+
+    fn is_on_driver(&self) -> bool {
+        self.stamps.is_none()
+    }
+
+    fn ship(&self, remote: &Arc<Remote>) -> Option<Result<Shipped>> {
+        let splits = self.splits.iter().map(|split| split.file).collect();
+        Some(Shipped::new(
+            remote,
+            self.splits.len(),
+            Reopen { listing: self.listing.clone(), files: self.stamps.clone()?, splits },
+        ))
+    }
+
     fn with_views(&self) -> Option<Arc<dyn Source>> {
-        let schema = Some(as_views(&self.schema)).filter(|schema| self.decodes_views && *schema != self.schema)?;
-        Some(Arc::new(Self { schema, ..self.clone() }))
+        let schema = Some(as_views(&self.listing.schema))
+            .filter(|schema| self.listing.format == Format::Parquet && *schema != self.listing.schema)?;
+        Some(Arc::new(Self { listing: Listing { schema, ..self.listing.clone() }, ..self.clone() }))
     }
 
     fn has_zones(&self) -> bool {
-        self.splits.first().is_some_and(|split| split.zones.is_some() || !self.constants[split.file].is_empty())
+        self.splits.first().is_some_and(|split| split.zones.is_some() || !self.listing.constants[split.file].is_empty())
     }
 
     fn zones(&self, partition: usize, columns: &[Field]) -> Zones {
         let split = &self.splits[partition];
         let mut zones =
             split.zones.as_ref().map_or_else(|| Zones { rows: vec![1], ..Zones::default() }, |zones| zones(columns));
-        for field in columns.iter().filter(|field| self.only_in_folders.contains(field.name())) {
-            let Some(value) = self.constants[split.file].get(field.name()) else { continue };
+        for field in columns.iter().filter(|field| self.listing.only_in_folders.contains(field.name())) {
+            let Some(value) = self.listing.constants[split.file].get(field.name()) else { continue };
             let texts = StringArray::from(vec![value.as_deref(); zones.rows.len()]);
             let Ok(min) = cast(&texts, field.data_type()) else { continue };
             let nulls = zones.rows.iter().map(|&rows| if value.is_none() { rows } else { 0 }).collect();

@@ -10,7 +10,8 @@ use arrow::error::ArrowError;
 use arrow::ipc::reader::{FileReader, StreamReader};
 use tindra_model::{Error, Result};
 
-use super::files::{Snapshot, Split};
+use super::files::Split;
+use super::opened::Snapshot;
 use super::tables::{SPLIT_BYTES, projection, unreadable};
 use crate::plan::{Batches, chain, run_of, slices};
 
@@ -30,7 +31,7 @@ fn batches(path: &Path, reader: impl Iterator<Item = Result<RecordBatch, ArrowEr
 pub(super) fn open(path: &Path, index: usize) -> Result<(SchemaRef, Vec<Split>)> {
     let (snapshot, mut file) = Snapshot::take(path)?;
     let (snapshot, mut magic) = (Arc::new(snapshot), vec![]);
-    let sniffed = (&file).take(FILE_MAGIC.len() as u64).read_to_end(&mut magic).and_then(|_| file.rewind());
+    let sniffed = (&mut file).take(FILE_MAGIC.len() as u64).read_to_end(&mut magic).and_then(|_| file.rewind());
     sniffed.map_err(|cause| Error::file(path, cause))?;
 
     if magic != FILE_MAGIC {

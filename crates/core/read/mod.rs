@@ -7,8 +7,10 @@ mod files;
 mod ipc;
 mod json;
 mod libsvm;
+mod opened;
 mod orc;
 mod parquet;
+mod reopen;
 mod tables;
 mod text;
 
@@ -18,7 +20,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema};
-pub(crate) use files::stamp;
+
 pub(crate) use tables::common_type;
 use tindra_model::param::{IntoParam, Params};
 use tindra_model::{Error, Result, schema};
@@ -137,15 +139,13 @@ impl DataFrameReader {
             let paths = paths::expand(path, self.format)?;
             let format = self.format.map_or_else(|| paths::common_format(&paths), Ok)?;
             self.check_options_apply(format)?;
+            let stamps = files::stamps(engine, &paths, format)?;
             let mut contents = match format {
                 Format::Csv | Format::EdgeList => csv::open(engine, &paths, format, &self.options, &types)?,
                 Format::Json => json::open(engine, &paths, &self.options, &types)?,
                 Format::Text => text::open(engine, &paths, &self.options)?,
                 Format::Libsvm => libsvm::open(engine, &paths, &self.options)?,
-                Format::Parquet => tables::open(engine, &paths, parquet::open)?,
-                Format::Arrow => tables::open(engine, &paths, ipc::open)?,
-                Format::Avro => tables::open(engine, &paths, avro::open)?,
-                Format::Orc => tables::open(engine, &paths, orc::open)?,
+                Format::Parquet | Format::Arrow | Format::Avro | Format::Orc => tables::open(engine, &paths, format)?,
             };
             let in_folders = paths::partition_values(path, &paths[0]);
             for field in exact
@@ -156,7 +156,7 @@ impl DataFrameReader {
                     contents.fields.push(Field::clone(field));
                 }
             }
-            files::FileSource::new(engine, path, &paths, (format, contents), &types)
+            files::FileSource::new(engine, path, &paths, (format, contents), &types).map(|source| source.shared(stamps))
         })?;
         let frame = DataFrame::scan(&self.session, Arc::new(source))?;
         if let Some(schema) = self.schema.as_ref().filter(|_| by_position) {

@@ -1,6 +1,5 @@
 //! ORC files, with a partition for each stripe.
 
-use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -10,13 +9,14 @@ use orc_rust::stripe::StripeMetadata;
 use orc_rust::{ArrowReaderBuilder, TimestampPrecision};
 use tindra_model::Result;
 
-use super::files::{Snapshot, Split};
+use super::files::Split;
+use super::opened::{Opened, Snapshot};
 use super::tables::unreadable;
 use crate::BATCH_ROWS;
 use crate::plan::Batches;
 
 /// Timestamps are in microseconds, as in Spark: nanoseconds do not reach the year 9999.
-fn builder(path: &Path, file: File) -> Result<ArrowReaderBuilder<File>> {
+fn builder(path: &Path, file: Opened) -> Result<ArrowReaderBuilder<Opened>> {
     let builder = ArrowReaderBuilder::try_new(file).map_err(|cause| unreadable(path, "ORC", cause))?;
     Ok(builder.with_batch_size(BATCH_ROWS).with_timestamp_precision(TimestampPrecision::Microsecond))
 }

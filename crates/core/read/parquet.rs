@@ -16,7 +16,8 @@ use parquet::file::statistics::Statistics;
 use tindra_model::Result;
 use tindra_model::schema::is_text;
 
-use super::files::{Snapshot, Split};
+use super::files::Split;
+use super::opened::Snapshot;
 use super::tables::{projection, unreadable};
 use crate::plan::{Batches, Bounds, Zones, as_views};
 use crate::{BATCH_ROWS, PARTITION_ROWS};

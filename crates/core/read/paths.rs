@@ -3,22 +3,28 @@
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
+use tindra_model::storage::{self, Objects};
 use tindra_model::{Error, Result};
 
 use crate::Format;
 
 /// What stands for null in the name of a folder.
 pub(crate) const NULL_FOLDER: &str = "__HIVE_DEFAULT_PARTITION__";
+/// Marks a folder of objects whose files are being replaced.
+pub(crate) const INCOMPLETE: &str = "_INCOMPLETE";
+const WILDCARDS: [char; 3] = ['*', '?', '['];
 /// The deepest folder that is searched, which also ends a loop of links.
 const MAX_DEPTH: usize = 32;
 
 /// The files that `path` stands for, in the order of their names; at least one.
 pub(crate) fn expand(path: &Path, format: Option<Format>) -> Result<Vec<PathBuf>> {
     let (mut files, pattern) = (vec![], path.to_string_lossy());
+    let objects = storage::objects(path)?;
     match fs::metadata(path) {
+        _ if let Some(objects) = objects => files = list_objects(objects, path)?,
         Ok(found) if !found.is_dir() => return Ok(vec![path.into()]),
         Ok(_) => walk(path, 0, &mut files)?,
-        Err(_) if pattern.contains(['*', '?', '[']) => {
+        Err(_) if pattern.contains(WILDCARDS) => {
             for found in glob::glob(&pattern).map_err(|cause| Error::file(path, cause))? {
                 visit(found.map_err(|cause| Error::file(path, cause))?, 0, &mut files)?;
             }
@@ -27,7 +33,8 @@ pub(crate) fn expand(path: &Path, format: Option<Format>) -> Result<Vec<PathBuf>
     }
     // A folder of data may also hold a README, or data of other kinds when a format is asked for.
     let wanted = |file: &PathBuf| Format::of_path(file).is_ok_and(|found| format.is_none_or(|format| format == found));
-    if path.is_dir() && format != Some(Format::Text) && files.iter().any(wanted) {
+    let is_folder = path.is_dir() || objects.is_some() && !pattern.contains(WILDCARDS);
+    if is_folder && format != Some(Format::Text) && files.iter().any(wanted) {
         for file in files.extract_if(.., |file| !wanted(file)) {
             tracing::warn!("{} is not read, because its suffix is not that of the other files", file.display());
         }
@@ -38,10 +45,51 @@ pub(crate) fn expand(path: &Path, format: Option<Format>) -> Result<Vec<PathBuf>
     Ok(files)
 }
 
-/// Skips what Spark and editors leave beside data, such as `_SUCCESS`.
-fn visit(path: PathBuf, depth: usize, files: &mut Vec<PathBuf>) -> Result<()> {
+/// What Spark and editors leave beside data, such as `_SUCCESS`.
+fn is_hidden(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    if name.starts_with('.') || name.starts_with('_') && !name.contains('=') {
+    name.starts_with('.') || name.starts_with('_') && !name.contains('=')
+}
+
+fn delta_table(folder: &Path) -> Error {
+    Error::file(folder, "this is a Delta table, whose files cannot be read without its log; export it to Parquet")
+}
+
+/// The objects that a URL stands for, by the rules for files.
+fn list_objects(objects: &dyn Objects, url: &Path) -> Result<Vec<PathBuf>> {
+    if storage::is_file(url)? {
+        return Ok(vec![url.into()]);
+    }
+    let has_wildcards = |url: &&Path| url.to_string_lossy().contains(WILDCARDS);
+    let root = url.ancestors().find(|url| !has_wildcards(url)).unwrap_or(url);
+    let pattern =
+        glob::Pattern::new(url.to_string_lossy().trim_end_matches('/')).map_err(|cause| Error::file(url, cause))?;
+    let options = glob::MatchOptions { require_literal_separator: true, ..glob::MatchOptions::new() };
+    let mut files = objects.list(root).map_err(|cause| Error::file(url, cause))?;
+    files.retain(|file| {
+        root == url
+            || file.ancestors().any(|part| pattern.matches_path_with(part, options))
+            || file.ends_with(INCOMPLETE)
+    });
+    files.sort();
+    let below = |file: &PathBuf| Vec::from_iter(file.ancestors().take_while(|part| *part != root).map(PathBuf::from));
+    for part in files.iter().flat_map(below) {
+        let folder = part.parent().unwrap_or(root);
+        if part.ends_with("_delta_log") {
+            return Err(delta_table(folder));
+        } else if part.ends_with(INCOMPLETE) {
+            let cause = format!(
+                "a write here is unfinished; wait for it or overwrite the folder. {INCOMPLETE} names the new files"
+            );
+            return Err(Error::file(folder, cause));
+        }
+    }
+    files.retain(|file| !below(file).iter().any(|part| is_hidden(part)));
+    Ok(files)
+}
+
+fn visit(path: PathBuf, depth: usize, files: &mut Vec<PathBuf>) -> Result<()> {
+    if is_hidden(&path) {
         return Ok(());
     }
     if path.is_dir() {
@@ -56,10 +104,7 @@ fn walk(folder: &Path, depth: usize, files: &mut Vec<PathBuf>) -> Result<()> {
         return Err(Error::file(folder, format!("folders are nested more than {MAX_DEPTH} deep")));
     }
     if folder.join("_delta_log").exists() {
-        return Err(Error::file(
-            folder,
-            "this is a Delta table, whose files cannot be read without its log; export it to Parquet",
-        ));
+        return Err(delta_table(folder));
     }
     let entries = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     let mut entries: Vec<PathBuf> = entries.map_err(|cause| Error::file(folder, cause))?;
@@ -80,7 +125,7 @@ pub(super) fn common_format(files: &[PathBuf]) -> Result<Format> {
 
 /// The `key=value` folders between `root`, or its first wildcard, and `file`. Hive's marker for null gives `None`.
 pub(crate) fn partition_values(root: &Path, file: &Path) -> Vec<(String, Option<String>)> {
-    let is_plain = |part: &Component| root.exists() || !part.as_os_str().to_string_lossy().contains(['*', '?', '[']);
+    let is_plain = |part: &Component| root.exists() || !part.as_os_str().to_string_lossy().contains(WILDCARDS);
     let root: PathBuf = root.components().filter(|part| *part != Component::CurDir).take_while(is_plain).collect();
     let folders = file
         .strip_prefix(".")

@@ -5,11 +5,12 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use arrow::datatypes::{DataType, Schema};
+use tindra_model::storage::{self, Stamp};
 use tindra_model::{Error, Result, atomic, names};
 
 use super::encode::{Encoding, Output};
 use crate::expr::col;
-use crate::read::{common_type, paths, stamp};
+use crate::read::{common_type, paths};
 use crate::{DataFrame, Format, ReadOptions};
 
 const OTHERWISE: &str =
@@ -42,8 +43,10 @@ pub(super) fn check_text(
 ) -> Result<Option<DataFrame>> {
     let (reader, ours) = (|| frame.session().read().format(format), frame.schema());
     let is_empty = |file: &PathBuf| {
-        File::open(file)
-            .and_then(|opened| crate::format::decompressed(&opened, crate::format::suffixes(file).0)?.read(&mut [0]))
+        // No compressed stream of nothing is this long.
+        let start = storage::read(file, 4096).unwrap_or(vec![0]);
+        crate::format::decompressed(&start[..], crate::format::suffixes(file).0)
+            .and_then(|mut text| text.read(&mut [0]))
             .is_ok_and(|read| read == 0)
     };
     let earlier = match format {
@@ -88,7 +91,7 @@ fn lock(path: &Path) -> io::Result<File> {
     loop {
         let file = File::options().read(true).write(true).open(path)?;
         file.lock()?;
-        if stamp(&file.metadata()?) == stamp(&fs::metadata(path)?) {
+        if Stamp::from(file.metadata()?) == fs::metadata(path)?.into() {
             return Ok(file);
         }
     }
@@ -96,6 +99,9 @@ fn lock(path: &Path) -> io::Result<File> {
 
 pub(super) fn to_file(frame: &DataFrame, encoding: &Encoding, path: &Path) -> Result<()> {
     let failed = |cause: io::Error| Error::file(path, cause);
+    if storage::objects(path)?.is_some() {
+        return Err(Error::file(path, "an object cannot be added to; append to a folder, whose path ends in /"));
+    }
     let mut old = lock(path).map_err(failed)?;
     if old.metadata().map_err(failed)?.len() == 0 {
         return atomic::write_file(path, |file| encoding.write(Output::frame(frame, path), file));

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema, SchemaRef};
+use serde::{Deserialize, Serialize};
 use tindra_model::{Error, Result};
 
 use super::csv::Csv;
@@ -18,11 +19,12 @@ use crate::{DataFrame, Format, Phase};
 type Encode<'a> = Box<dyn Fn(&RecordBatch, &mut Vec<u8>) -> Result<()> + Sync + 'a>;
 
 /// How a file is written.
+#[derive(Serialize, Deserialize)]
 pub(super) struct Encoding {
     pub format: Format,
     pub compression: Option<Compression>,
     /// The suffix of such a file, before that of its compression.
-    pub suffix: &'static str,
+    pub suffix: String,
     for_spreadsheet: bool,
 }
 
@@ -42,7 +44,7 @@ impl Encoding {
         if for_spreadsheet && format != Format::Csv {
             return Err(Error::parameter(format!("the spreadsheet flavour is for csv, not for {}", format.name())));
         }
-        Ok(Self { format, compression, suffix, for_spreadsheet })
+        Ok(Self { format, compression, suffix: suffix.into(), for_spreadsheet })
     }
 
     fn csv(&self) -> Csv {

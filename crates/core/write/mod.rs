@@ -6,7 +6,9 @@ mod encode;
 mod folder;
 mod json;
 mod libsvm;
+mod objects;
 mod parquet;
+mod parts;
 mod tables;
 mod text;
 
@@ -15,7 +17,7 @@ use std::time::Instant;
 
 use encode::{Encoding, Output};
 use tindra_model::param::IntoParam;
-use tindra_model::{Error, Result, atomic};
+use tindra_model::{Error, Result, atomic, storage};
 
 use crate::{DataFrame, Format, Phase};
 
@@ -69,7 +71,8 @@ impl DataFrame {
 impl SaveMode {
     /// Whether to write to `path`; an error if that is not allowed. An empty folder counts as not there.
     pub fn allows(self, path: &Path) -> Result<bool> {
-        let exists = path.is_file() || path.read_dir().is_ok_and(|mut entries| entries.next().is_some());
+        let is_empty = path.read_dir().is_ok_and(|mut entries| entries.next().is_none());
+        let exists = storage::is_file(path)? || !is_empty && storage::is_folder(path)?;
         match self {
             Self::Error if exists => {
                 Err(Error::file(path, "this exists; choose another path, or set mode to overwrite or append"))
@@ -113,10 +116,13 @@ impl DataFrameWriter {
         if self.frame.columns().is_empty() {
             return Err(Error::file(path, "there are no columns to write"));
         }
-        if !self.partition_by.is_empty() || path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator) {
-            return folder::write(self, &encoding, path);
+        if !self.partition_by.is_empty()
+            || storage::is_folder(path)?
+            || path.to_string_lossy().ends_with(std::path::is_separator)
+        {
+            return folder::write(self, encoding, path);
         }
-        if self.mode == SaveMode::Append && path.is_file() {
+        if self.mode == SaveMode::Append && storage::is_file(path)? {
             return append::to_file(&self.frame, &encoding, path);
         }
         let mut computed = Instant::now();

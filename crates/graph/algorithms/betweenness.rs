@@ -1,11 +1,13 @@
 //! How many shortest paths pass through each vertex.
 
-use tindra_core::DataFrame;
+use serde::{Deserialize, Serialize};
+use tindra_core::{DataFrame, Progress};
+use tindra_kernels::graph::{BETWEENNESS_UNITS, Whole};
 use tindra_kernels::random::{Purpose, Stream};
 use tindra_model::vector::number_array;
 use tindra_model::{Error, Result};
 
-use crate::build::Order;
+use crate::build::{Gathered, OnWhole, Order};
 use crate::{Graph, PathDirection};
 
 /// The parameters of [`Graph::betweenness`].
@@ -45,6 +47,27 @@ impl Betweenness {
     }
 }
 
+#[derive(Serialize, Deserialize)]
+struct Searches {
+    sources: Vec<u32>,
+    #[serde(skip)]
+    progress: Option<Progress>,
+}
+
+impl OnWhole for Searches {
+    type Weight = ();
+    type Output = Vec<u128>;
+
+    const DIVIDES: bool = true;
+
+    fn run(&self, graph: &Whole<()>, part: usize, parts: usize) -> Vec<u128> {
+        let sources = Vec::from_iter(self.sources.iter().copied().skip(part).step_by(parts));
+        graph.betweenness(&sources, || self.progress.iter().for_each(|progress| progress.advance(1)))
+    }
+}
+
+tindra_core::register! { tasks: Gathered<Searches>; }
+
 impl Graph {
     /// Adds `betweenness`: each vertex's share of the paths of fewest edges between two others, summed over all pairs.
     /// Loops and parallel edges are ignored.
@@ -54,24 +77,25 @@ impl Graph {
         }
         self.check_outputs(["betweenness"])?;
         let direction = if params.undirected { PathDirection::Undirected } else { PathDirection::From };
-        let (vertices, graph) = self.whole::<()>(None, direction, Order::Simple)?;
+        let graph = self.lists::<()>(None, direction, Order::Simple)?;
+        let vertices = &graph.vertices;
         let (mut sources, draws): (Vec<u32>, _) =
-            ((0..graph.count() as u32).collect(), Stream::new(params.seed, Purpose::Sources));
-        if let Some(samples) = params.samples.filter(|&samples| samples < graph.count()) {
+            ((0..vertices.count() as u32).collect(), Stream::new(params.seed, Purpose::Sources));
+        if let Some(samples) = params.samples.filter(|&samples| samples < vertices.count()) {
             sources.select_nth_unstable_by_key(samples, |&vertex| draws.bits(vertex.into()));
             sources.truncate(samples);
         }
-        let (progress, count) = (self.session().progress("searches", sources.len()), graph.count() as f64);
-        let totals = self.session().install(|| graph.betweenness(&sources, || progress.advance(1)));
+        let (searched, count) = (sources.len(), vertices.count() as f64);
+        let searches = Searches { progress: Some(self.session().progress("searches", searched)), sources };
+        let parts = self.on_blocks(vertices.ranges(), &graph.blocks, searches)?;
+        let totals = (0..vertices.count())
+            .map(|vertex| parts.iter().map(|part| part[vertex]).sum::<u128>() as f64 / BETWEENNESS_UNITS);
         let pairs = if params.normalized {
             ((count - 1.0) * (count - 2.0)).max(1.0)
         } else {
             1.0 + f64::from(params.undirected)
         };
-        let factor = count / sources.len() as f64 / pairs;
-        self.result(
-            &vertices,
-            [("betweenness", number_array(totals.into_iter().map(|total| total * factor).collect::<Vec<_>>()))],
-        )
+        let factor = count / searched as f64 / pairs;
+        self.result(vertices, [("betweenness", number_array(totals.map(|total| total * factor).collect::<Vec<_>>()))])
     }
 }

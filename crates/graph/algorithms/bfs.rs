@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 use tindra_core::pass::{Partition, Pass, Reduce};
-use tindra_kernels::graph::Visited;
+use tindra_kernels::graph::{Adjacency, Visited};
 use tindra_model::Result;
 
 use super::Frontier;
@@ -78,4 +78,14 @@ impl Pass for Expand {
     fn is_light(&self) -> bool {
         self.frontier.is_light()
     }
+
+    fn blocks_at_once(&self) -> usize {
+        self.frontier.blocks_at_once()
+    }
+
+    fn fetch<'a>(&self, blocks: impl Iterator<Item = (&'a Lists<()>, usize)> + Clone) {
+        Adjacency::fetch_all(blocks.map(|(lists, index)| (&**lists, self.frontier.of_block(index))), |_| {});
+    }
 }
+
+tindra_core::register! { pass: Expand; }

@@ -1,16 +1,18 @@
 //! Groups of vertices that are linked more among themselves than to others.
 
+use std::marker::PhantomData;
+
 use arrow::array::Array;
 use arrow::compute::concat_batches;
 use serde::{Deserialize, Serialize};
 use tindra_core::DataFrame;
 use tindra_core::pass::{Partition, Pass, Reduce};
-use tindra_kernels::graph::Interner;
+use tindra_kernels::graph::{Interner, Weight, Whole};
 use tindra_model::feature::label_texts;
 use tindra_model::param::{Param, Rule};
 use tindra_model::{Error, ErrorKind, Result};
 
-use crate::build::{ABSENT, Lists, Order, Weights};
+use crate::build::{ABSENT, Gathered, Lists, OnWhole, Order, Vertices, Weights};
 use crate::id::Id;
 use crate::{Graph, PathDirection};
 
@@ -45,19 +47,45 @@ impl Louvain {
     }
 }
 
-/// Evaluates `$work` on the undirected `$whole` graph, with or without weights.
-macro_rules! on_whole {
-    ($graph:expr, $params:expr, |$vertices:pat_param, $whole:ident| $work:expr) => {{
+#[derive(Serialize, Deserialize)]
+struct Detect<W>(f64, PhantomData<W>);
+
+impl<W: Weight> OnWhole for Detect<W> {
+    type Weight = W;
+    type Output = Vec<u32>;
+
+    fn run(&self, graph: &Whole<W>, _: usize, _: usize) -> Vec<u32> {
+        graph.louvain(self.0)
+    }
+}
+
+/// The resolution and the communities.
+#[derive(Serialize, Deserialize)]
+struct Judge<W>((f64, Vec<u32>), PhantomData<W>);
+
+impl<W: Weight> OnWhole for Judge<W> {
+    type Weight = W;
+    type Output = f64;
+
+    fn run(&self, graph: &Whole<W>, _: usize, _: usize) -> f64 {
+        graph.modularity(&self.0.1, self.0.0)
+    }
+}
+
+/// Runs a `$job` on the undirected graph, with or without weights. `$state` makes its state from the vertices.
+macro_rules! undirected {
+    ($graph:expr, $params:expr, $job:ident, $state:expr) => {{
         Rule::AtLeast(0.0).check("resolution", &$params.resolution.to_json())?;
-        match $params.weight_col.as_deref().map(Weights::of) {
-            None => $graph
-                .whole::<()>(None, PathDirection::Undirected, Order::Any)
-                .and_then(|($vertices, $whole)| $graph.session().install(|| $work)),
-            weights => $graph
-                .whole::<f64>(weights, PathDirection::Undirected, Order::Any)
-                .and_then(|($vertices, $whole)| $graph.session().install(|| $work)),
+        match ($params.weight_col.as_deref().map(Weights::of), PathDirection::Undirected, Order::Any) {
+            form @ (None, ..) => $graph.on_whole(form, |vertices| Ok($job::<()>($state(vertices)?, PhantomData))),
+            form => $graph.on_whole(form, |vertices| Ok($job::<f64>($state(vertices)?, PhantomData))),
         }
     }};
+}
+
+tindra_core::register! {
+    pass: Vote;
+    tasks: Gathered<Detect<()>>, Gathered<Detect<f64>>, Gathered<Judge<()>>, Gathered<Judge<f64>>;
 }
 
 #[derive(Serialize, Deserialize)]
@@ -110,8 +138,9 @@ impl Graph {
     /// ignored, and parallel edges add up.
     pub fn louvain(&self, params: Louvain) -> Result<DataFrame> {
         self.check_outputs(["community"])?;
-        on_whole!(self, params, |vertices, graph| self
-            .result(&vertices, [("community", vertices.ids_of(graph.louvain(params.resolution))?)]))
+        let resolution = |_: &Vertices| Ok::<_, Error>(params.resolution);
+        let (vertices, smallest) = undirected!(self, params, Detect, resolution)?;
+        self.result(&vertices, [("community", vertices.ids_of(smallest)?)])
     }
 
     /// The modularity, from -1/2 to 1, of the communities that `column` gives in a frame with a row for each `id`.
@@ -120,7 +149,7 @@ impl Graph {
         let table = concat_batches(&communities.schema(), &communities.collect()?)?;
         let (names, mut codes) = (label_texts(table.column(1))?, vec![]);
         Interner::default().intern(String::bytes(&names), &mut codes);
-        let modularity = on_whole!(self, params, |vertices, graph| {
+        let labels = |vertices: &Vertices| {
             let (mut labels, places) = (vec![ABSENT; vertices.count()], vertices.indices(table.column(0), "id")?);
             places.into_iter().zip(&codes).for_each(|(vertex, &code)| {
                 labels.get_mut(vertex as usize).into_iter().for_each(|label| *label = code)
@@ -130,9 +159,9 @@ impl Graph {
                     "column {column:?} must give one community for each vertex, and no more; join it to the vertices first"
                 )));
             }
-            Ok(graph.modularity(&labels, params.resolution))
-        })?;
-        Some(modularity)
+            Ok((params.resolution, labels))
+        };
+        Some(undirected!(self, params, Judge, labels)?.1)
             .filter(|value| !value.is_nan())
             .ok_or_else(|| Error::new(ErrorKind::Undefined, "a graph with no edge of any weight has no modularity"))
     }

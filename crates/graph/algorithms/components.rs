@@ -3,10 +3,10 @@
 use serde::{Deserialize, Serialize};
 use tindra_core::DataFrame;
 use tindra_core::pass::{Partition, Pass, Reduce};
-use tindra_kernels::graph::{Components, EdgeList};
+use tindra_kernels::graph::{Components, EdgeList, Whole};
 use tindra_model::Result;
 
-use crate::build::Order;
+use crate::build::{Gathered, OnWhole, Order};
 use crate::{Graph, PathDirection};
 
 const OUTPUT: &str = "component";
@@ -23,8 +23,20 @@ impl Graph {
     /// Adds `component`: the smallest id among the vertices that each vertex has paths both to and from.
     pub fn strongly_connected_components(&self) -> Result<DataFrame> {
         self.check_outputs([OUTPUT])?;
-        let (vertices, graph) = self.whole::<()>(None, PathDirection::From, Order::Any)?;
-        self.result(&vertices, [(OUTPUT, vertices.ids_of(graph.strong_components())?)])
+        let (vertices, smallest) = self.on_whole((None, PathDirection::From, Order::Any), |_| Ok(Strong))?;
+        self.result(&vertices, [(OUTPUT, vertices.ids_of(smallest)?)])
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Strong;
+
+impl OnWhole for Strong {
+    type Weight = ();
+    type Output = Vec<u32>;
+
+    fn run(&self, graph: &Whole<()>, _: usize, _: usize) -> Vec<u32> {
+        graph.strong_components()
     }
 }
 
@@ -56,3 +68,5 @@ impl Pass for Connect {
         Ok(())
     }
 }
+
+tindra_core::register! { pass: Connect; tasks: Gathered<Strong>; }

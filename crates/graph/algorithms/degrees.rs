@@ -9,10 +9,10 @@ use arrow::datatypes::Field;
 use serde::{Deserialize, Serialize};
 use tindra_core::DataFrame;
 use tindra_core::pass::{Partition, Pass, Reduce};
-use tindra_kernels::graph::EdgeList;
+use tindra_kernels::graph::{EdgeList, Whole};
 use tindra_model::{Error, Result};
 
-use crate::build::Order;
+use crate::build::{Gathered, Lists, OnWhole, Order};
 use crate::graph::counts;
 use crate::{EdgeDirection, Graph, PathDirection};
 
@@ -49,6 +49,51 @@ impl Pass for Count {
     }
 }
 
+#[derive(Serialize, Deserialize)]
+struct Neighbours;
+
+impl Reduce for Neighbours {
+    /// The length of each list, and the lists end to end.
+    type Output = (Vec<usize>, Vec<u32>);
+
+    fn zero(&self) -> Self::Output {
+        Default::default()
+    }
+
+    fn merge(&self, (lengths, far_ends): &mut Self::Output, later: Self::Output) -> Result<()> {
+        lengths.extend(later.0);
+        far_ends.extend(later.1);
+        Ok(())
+    }
+}
+
+impl Pass for Neighbours {
+    type Block = Lists<()>;
+    type Scratch = ();
+
+    fn add(&self, (lengths, far_ends): &mut Self::Output, lists: &Lists<()>, _: Partition, _: &mut ()) -> Result<()> {
+        for list in lists.vertices().map(|vertex| lists.of(vertex)) {
+            lengths.push(list.len());
+            far_ends.extend(list.iter().map(|next| next.vertex));
+        }
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Cores;
+
+impl OnWhole for Cores {
+    type Weight = ();
+    type Output = Vec<u32>;
+
+    fn run(&self, graph: &Whole<()>, _: usize, _: usize) -> Vec<u32> {
+        graph.cores()
+    }
+}
+
+tindra_core::register! { pass: Count, Neighbours; tasks: Gathered<Cores>; }
+
 impl Graph {
     pub(crate) fn count_edges(&self, direction: EdgeDirection) -> Result<Vec<u64>> {
         let graph = self.indexed()?;
@@ -81,22 +126,22 @@ impl Graph {
     /// Adds `neighbors`: a list with the id at the far end of each of a vertex's edges, ascending.
     pub fn collect_neighbors(&self, direction: EdgeDirection) -> Result<DataFrame> {
         self.check_outputs(["neighbors"])?;
-        let (vertices, graph) = self.whole::<()>(None, direction.as_paths(), Order::Sorted)?;
-        let far_ends: UInt32Array = graph.links().map(|next| next.vertex).collect::<Vec<_>>().into();
+        let graph = self.lists::<()>(None, direction.as_paths(), Order::Sorted)?;
+        let (vertices, (lengths, far_ends)) = (&graph.vertices, graph.blocks.run(&Neighbours)?);
         if i32::try_from(far_ends.len()).is_err() {
             return Err(Error::data("the lists would hold over 2^31 ids; group the edges by one end instead"));
         }
-        let offsets = OffsetBuffer::from_lengths((0..graph.count() as u32).map(|vertex| graph.of(vertex).len()));
+        let (offsets, far_ends) = (OffsetBuffer::from_lengths(lengths), UInt32Array::from(far_ends));
         let item = Arc::new(Field::new_list_field(vertices.ids().data_type().clone(), true));
         let lists = ListArray::try_new(item, offsets, take(vertices.ids(), &far_ends, None)?, None)?;
-        self.result(&vertices, [("neighbors", Arc::new(lists) as _)])
+        self.result(vertices, [("neighbors", Arc::new(lists) as _)])
     }
 
     /// Adds `core`: the largest `k` for which a vertex is in a subgraph whose vertices all have `k` neighbours or more.
     /// Direction, loops and parallel edges are ignored.
     pub fn k_core(&self) -> Result<DataFrame> {
         self.check_outputs(["core"])?;
-        let (vertices, graph) = self.whole::<()>(None, PathDirection::Undirected, Order::Simple)?;
-        self.result(&vertices, [("core", counts(graph.cores().into_iter().map(u64::from)))])
+        let (vertices, cores) = self.on_whole((None, PathDirection::Undirected, Order::Simple), |_| Ok(Cores))?;
+        self.result(&vertices, [("core", counts(cores.into_iter().map(u64::from)))])
     }
 }

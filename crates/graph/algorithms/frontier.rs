@@ -8,6 +8,9 @@ use crate::build::Traversable;
 /// Edges that one thread visits sooner than others would wake to help.
 const LIGHT_EDGES: usize = 2048;
 
+/// Vertices whose lists are worth fetching together, and the most blocks to take for them.
+const TOGETHER: (usize, usize) = (48, 16);
+
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Frontier {
     ranges: Ranges,
@@ -59,6 +62,10 @@ impl Frontier {
 
     pub fn size(&self) -> usize {
         self.size
+    }
+
+    pub fn blocks_at_once(&self) -> usize {
+        (TOGETHER.0 * self.blocks.len() / self.size.max(1)).clamp(1, TOGETHER.1)
     }
 
     pub fn is_light(&self) -> bool {

@@ -307,3 +307,5 @@ impl Graph {
         search_each(&graph.vertices, &|source| sssp::distances(self.session(), &graph, &[source]).map(distance_array))
     }
 }
+
+tindra_core::register! { pass: Trace<()>, Trace<f64>; }

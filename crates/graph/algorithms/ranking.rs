@@ -211,3 +211,7 @@ impl Walk<'_> {
         Ok(ranks.into_iter().map(|rank| rank * factor).collect())
     }
 }
+
+tindra_core::register! {
+    pass: OverEdgesOut<Edges, ()>, OverEdgesOut<Heaviest, f64>, OverEdgesOut<Units, f64>, Gather<()>, Gather<f64>;
+}

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use tindra_core::Session;
 use tindra_core::pass::{Partition, Pass, Reduce};
-use tindra_kernels::graph::Distances;
+use tindra_kernels::graph::{Adjacency, Distances};
 use tindra_model::Result;
 
 use super::Frontier;
@@ -160,4 +160,16 @@ impl Pass for Relax {
     fn is_light(&self) -> bool {
         self.frontier.is_light()
     }
+
+    fn blocks_at_once(&self) -> usize {
+        self.frontier.blocks_at_once()
+    }
+
+    fn fetch<'a>(&self, blocks: impl Iterator<Item = (&'a Lists<f64>, usize)> + Clone) {
+        Adjacency::fetch_all(blocks.map(|(lists, index)| (&**lists, self.frontier.of_block(index))), |vertex| {
+            self.distances.fetch(vertex)
+        });
+    }
 }
+
+tindra_core::register! { pass: SampleWeights, Relax; }

@@ -1,11 +1,14 @@
 //! Triangles and clustering coefficients.
 
+use std::marker::PhantomData;
+
+use serde::{Deserialize, Serialize};
 use tindra_core::{DataFrame, Phase};
 use tindra_kernels::graph::{Weight, Whole};
 use tindra_model::Result;
 use tindra_model::vector::number_array;
 
-use crate::build::{IntoAdjacency, whole};
+use crate::build::{Gathered, IntoAdjacency, OnWhole};
 use crate::graph::counts;
 use crate::{EdgeDirection, Graph};
 
@@ -28,9 +31,34 @@ impl ClusteringCoefficient {
     }
 }
 
+#[derive(Serialize, Deserialize)]
+struct Close<W> {
+    counts_neighbours: bool,
+    weight: PhantomData<W>,
+}
+
+impl<W: Weight> OnWhole for Close<W> {
+    type Weight = W;
+    /// A share of the links among each vertex's neighbours, and in the first share perhaps their number.
+    type Output = (Vec<u64>, Vec<u32>);
+
+    const DIVIDES: bool = true;
+
+    fn run(&self, upward: &Whole<W>, part: usize, parts: usize) -> Self::Output {
+        let mut degrees = vec![];
+        if self.counts_neighbours && part == 0 {
+            degrees.extend((0..upward.count() as u32).map(|rank| upward.of(rank).len() as u32));
+            upward.links().for_each(|next| degrees[next.vertex as usize] += 1);
+        }
+        (upward.links_among_neighbours(part, parts), degrees)
+    }
+}
+
+tindra_core::register! { tasks: Gathered<Close<()>>, Gathered<Close<u8>>; }
+
 impl Graph {
-    /// The rank of each vertex by degree, the simple graph of those ranks, and the links among each one's neighbours.
-    fn close_triangles<W: Weight>(&self) -> Result<(Vec<u32>, Whole<W>, Vec<u64>)> {
+    /// The rank of each vertex by degree; and for each rank the links among its neighbours, and their number if asked.
+    fn close_triangles<W: Weight>(&self, counts_neighbours: bool) -> Result<(Vec<u32>, Vec<u64>, Vec<u32>)> {
         let graph = self.indexed()?;
         let (ranks, upward) = self.session().timed(Phase::Build, || -> Result<_> {
             let (degrees, ranges) = (self.count_edges(EdgeDirection::Both)?, graph.vertices.ranges());
@@ -39,17 +67,20 @@ impl Graph {
             order.sort_unstable();
             let mut ranks = vec![0; order.len()];
             order.into_iter().zip(0..).for_each(|(key, rank)| ranks[key as u32 as usize] = rank);
-            let blocks = graph.edges().shuffle(&IntoAdjacency::<W>::upward(ranges, ranks.clone()))?;
-            Ok((ranks, whole(ranges, &blocks)?))
+            let blocks = graph.edges().shuffle(IntoAdjacency::<W>::upward(ranges, ranks.clone()))?;
+            Ok((ranks, blocks))
         })?;
-        let links = self.session().install(|| upward.links_among_neighbours());
-        Ok((ranks, upward, links))
+        let mut parts =
+            self.on_blocks(graph.vertices.ranges(), &upward, Close::<W> { counts_neighbours, weight: PhantomData })?;
+        let (mut links, degrees) = parts.remove(0);
+        parts.into_iter().for_each(|(part, _)| links.iter_mut().zip(part).for_each(|(ours, theirs)| *ours += theirs));
+        Ok((ranks, links, degrees))
     }
 
     /// Adds `triangles`: the number that each vertex is a corner of. Direction, loops and parallel edges are ignored.
     pub fn triangle_count(&self) -> Result<DataFrame> {
         self.check_outputs(["triangles"])?;
-        let (ranks, _, triangles) = self.close_triangles::<()>()?;
+        let (ranks, triangles, _) = self.close_triangles::<()>(false)?;
         self.result(
             &self.indexed()?.vertices,
             [("triangles", counts(ranks.into_iter().map(|rank| triangles[rank as usize])))],
@@ -60,12 +91,9 @@ impl Graph {
     /// fewer than two. Loops and parallel edges are ignored.
     pub fn clustering_coefficient(&self, params: ClusteringCoefficient) -> Result<DataFrame> {
         fn shares<W: Weight>(graph: &Graph, pairs_each: f64) -> Result<Vec<f64>> {
-            let (ranks, upward, links) = graph.close_triangles::<W>()?;
-            let mut degrees: Vec<usize> = (0..ranks.len() as u32).map(|rank| upward.of(rank).len()).collect();
-            upward.links().for_each(|next| degrees[next.vertex as usize] += 1);
-            let share = |rank: usize| {
-                pairs_each * links[rank] as f64 / (degrees[rank] * degrees[rank].saturating_sub(1)).max(1) as f64
-            };
+            let (ranks, links, degrees) = graph.close_triangles::<W>(true)?;
+            let pairs = |degree: u64| (degree * degree.saturating_sub(1)).max(1) as f64;
+            let share = |rank: usize| pairs_each * links[rank] as f64 / pairs(degrees[rank].into());
             Ok(ranks.into_iter().map(|rank| share(rank as usize)).collect())
         }
         self.check_outputs(["clustering_coefficient"])?;

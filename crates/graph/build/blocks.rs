@@ -4,9 +4,8 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use tindra_core::pass::{Layout, Partition, Pass, Prepared, Reduce, Shuffle};
-use tindra_kernels::graph::{Adjacency, EdgeList, Link, Ranges, Tiles, Weight, Whole};
-use tindra_model::Result;
+use tindra_core::pass::{Layout, Shuffle, View};
+use tindra_kernels::graph::{Adjacency, EdgeList, Link, Ranges, Tiles, Weight};
 
 use crate::PathDirection;
 
@@ -112,33 +111,25 @@ impl<W: Weight> Shuffle for IntoAdjacency<W> {
     }
 }
 
-#[derive(Serialize, Deserialize)]
-struct Collect<W>(PhantomData<W>);
+impl<W: Weight> View for IntoTiles<W> {
+    type Input = Tiles<W>;
+    type Block = EdgeList;
 
-impl<W: Weight> Reduce for Collect<W> {
-    type Output = Vec<Lists<W>>;
-
-    fn zero(&self) -> Self::Output {
-        vec![]
-    }
-
-    fn merge(&self, blocks: &mut Self::Output, later: Self::Output) -> Result<()> {
-        blocks.extend(later);
-        Ok(())
+    fn view(&self, tiles: &Tiles<W>) -> EdgeList {
+        tiles.to_edges()
     }
 }
 
-impl<W: Weight> Pass for Collect<W> {
-    type Block = Lists<W>;
-    type Scratch = ();
+impl<W: Weight> View for IntoAdjacency<W> {
+    type Input = Lists<W>;
+    type Block = EdgeList;
 
-    fn add(&self, blocks: &mut Self::Output, lists: &Lists<W>, _: Partition, _: &mut ()) -> Result<()> {
-        blocks.push(lists.clone());
-        Ok(())
+    fn view(&self, lists: &Lists<W>) -> EdgeList {
+        if self.forward { lists.to_edges() } else { lists.to_edges().reversed() }
     }
 }
 
-/// All blocks on the driver, whatever the budget. Those in its memory already are not copied.
-pub(crate) fn whole<W: Weight>(ranges: Ranges, blocks: &Prepared<Lists<W>>) -> Result<Whole<W>> {
-    Ok(Whole::new(ranges, blocks.run(&Collect(PhantomData))?))
+tindra_core::register! {
+    shuffle: IntoTiles<()>, IntoTiles<f64>, IntoAdjacency<()>, IntoAdjacency<u8>, IntoAdjacency<f64>;
+    view: IntoTiles<()>, IntoTiles<f64>, IntoAdjacency<()>, IntoAdjacency<f64>;
 }

@@ -201,3 +201,5 @@ pub(super) fn load<I: Id>(
         _ => Ok((coded, summary)),
     }
 }
+
+tindra_core::register! { prepare: Load<i64>, Load<String>; pass: Summarise; }

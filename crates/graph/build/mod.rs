@@ -5,19 +5,21 @@ mod dictionary;
 mod load;
 mod rename;
 mod vertices;
+mod whole;
 
 use std::any::Any;
 use std::sync::Arc;
 
 use blocks::IntoTiles;
-pub(crate) use blocks::{IntoAdjacency, Lists, Order, whole};
+pub(crate) use blocks::{IntoAdjacency, Lists, Order};
 pub(crate) use load::Weights;
 use parking_lot::Mutex;
-use tindra_core::pass::Prepared;
+use tindra_core::pass::{Layout, Prepared, Shuffle, View};
 use tindra_core::{Phase, Session};
-use tindra_kernels::graph::{EdgeList, Tiles, Weight, Whole};
+use tindra_kernels::graph::{EdgeList, Tiles, Weight};
 use tindra_model::{Result, schema};
-pub(crate) use vertices::{ABSENT, Vertices};
+pub(crate) use vertices::{ABSENT, Vertices, interned};
+pub(crate) use whole::{Gathered, OnWhole};
 
 use crate::id::Id;
 use crate::{Graph, PathDirection};
@@ -126,38 +128,36 @@ impl Graph {
     }
 
     /// Weights are read anew with their edges. That list is not kept: it would double the memory.
-    fn blocked<S: tindra_core::pass::Shuffle<Input = EdgeList>>(
+    fn blocked<B: Send + Sync + 'static, S>(
         &self,
         key: Key,
-        layout: impl FnOnce(&Vertices) -> S,
-        to_edges: Option<fn(&S::Block) -> EdgeList>,
-    ) -> Result<Arc<Blocked<S::Block>>> {
+        layout: impl Fn(&Vertices) -> S,
+        has_each_edge: bool,
+    ) -> Result<Arc<Blocked<B>>>
+    where
+        S: Shuffle<Input = EdgeList> + Layout<Block = B> + View<Input = B, Block = EdgeList>,
+    {
         if let Some(weights) = key.weights.clone() {
             return self.weighted.get(self.session(), key, || {
                 let (vertices, edges) = index(self, Some(&weights))?;
                 let (count, layout) = (edges.rows(), layout(&vertices));
-                Ok(Blocked::new(vertices, count, edges.into_shuffled(&layout)?))
+                Ok(Blocked::new(vertices, count, edges.into_shuffled(layout)?))
             });
         }
         let graph = self.indexed()?;
         self.structure.get(self.session(), key, || {
-            let built = Blocked::new(
-                graph.vertices.clone(),
-                graph.edge_count,
-                graph.edges().shuffle(&layout(&graph.vertices))?,
-            );
-            to_edges.into_iter().for_each(|to_edges| *graph.edges.lock() = Arc::new(built.blocks.view(to_edges)));
+            let built =
+                Blocked::new(graph.vertices.clone(), graph.edge_count, graph.edges().shuffle(layout(&graph.vertices))?);
+            if has_each_edge {
+                *graph.edges.lock() = Arc::new(built.blocks.view(layout(&graph.vertices))?);
+            }
             Ok(built)
         })
     }
 
     /// The edges into each block of vertices. `W` is `f64` if there are weights.
     pub(crate) fn tiles<W: Weight>(&self, weights: Option<Weights>) -> Result<Arc<Blocked<Tiles<W>>>> {
-        self.blocked(
-            Key { weights, lists: None },
-            |vertices| IntoTiles::<W>::new(vertices.ranges()),
-            Some(Tiles::to_edges),
-        )
+        self.blocked(Key { weights, lists: None }, |vertices| IntoTiles::<W>::new(vertices.ranges()), true)
     }
 
     /// `W` is `f64` if there are weights.
@@ -167,24 +167,8 @@ impl Graph {
         direction: PathDirection,
         order: Order,
     ) -> Result<Arc<Traversable<W>>> {
-        let to_edges: Option<fn(&Lists<W>) -> EdgeList> = match direction {
-            _ if order == Order::Simple => None,
-            PathDirection::From => Some(|lists| lists.to_edges()),
-            PathDirection::To => Some(|lists| lists.to_edges().reversed()),
-            PathDirection::Undirected => None,
-        };
+        let has_each_edge = order != Order::Simple && direction != PathDirection::Undirected;
         let key = Key { weights, lists: Some((direction, order)) };
-        self.blocked(key, |vertices| IntoAdjacency::<W>::new(vertices.ranges(), direction, order), to_edges)
-    }
-
-    /// The vertices and all lists, on the driver.
-    pub(crate) fn whole<W: Weight>(
-        &self,
-        weights: Option<Weights>,
-        direction: PathDirection,
-        order: Order,
-    ) -> Result<(Vertices, Whole<W>)> {
-        let graph = self.lists(weights, direction, order)?;
-        Ok((graph.vertices.clone(), whole(graph.vertices.ranges(), &graph.blocks)?))
+        self.blocked(key, |vertices| IntoAdjacency::<W>::new(vertices.ranges(), direction, order), has_each_edge)
     }
 }

@@ -205,3 +205,5 @@ impl Refine for Rename {
         Ok(edges)
     }
 }
+
+tindra_core::register! { pass: Mark, Distinct; refine: WithDictionary, Rename; }

@@ -213,7 +213,7 @@ impl Vertices {
 }
 
 /// A table in which distinct keys have their positions as codes.
-pub(super) fn interned<'a>(keys: impl Iterator<Item = &'a [u8]>) -> Interner {
+pub(crate) fn interned<'a>(keys: impl Iterator<Item = &'a [u8]>) -> Interner {
     let mut table = Interner::default();
     table.intern(keys, &mut vec![]);
     table

@@ -6,6 +6,7 @@ mod supersteps;
 
 pub use aggregates::{Aggregate, Aggregates};
 use tindra_core::pass::Portable;
+use tindra_core::remote::{Entries, kinds};
 use tindra_kernels::graph::Weight;
 
 use crate::{EdgeDirection, VertexId};
@@ -102,4 +103,10 @@ impl Pregel {
     pub fn max_iter(self, max_iter: usize) -> Self {
         Self { max_iter: Some(max_iter), ..self }
     }
+}
+
+/// What executors need to send these messages.
+#[doc(hidden)]
+pub const fn program<M: Messages>() -> Entries {
+    kinds::pass::<delivery::Round<M>>()
 }

@@ -69,14 +69,22 @@ impl<W: Weight> Adjacency<W> {
         mut each: impl FnMut(u32, &[Neighbour<W>]),
     ) {
         for vertices in frontier.chunks(FETCHED) {
-            for &vertex in vertices {
-                self.fetch(vertex);
-                fetch(vertex);
-            }
-            vertices.iter().for_each(|&vertex| prefetch(self.of(vertex), 0));
-            vertices.iter().for_each(|&vertex| self.of(vertex).iter().take(4).for_each(|next| fetch(next.vertex)));
+            Self::fetch_all(std::iter::once((self, vertices)), &fetch);
             vertices.iter().for_each(|&vertex| each(vertex, self.of(vertex)));
         }
+    }
+
+    /// Fetches the lists of some vertices of several blocks, calling `fetch` on each vertex and its first neighbours.
+    #[inline(always)]
+    pub fn fetch_all<'a, 'b>(frontiers: impl Iterator<Item = (&'a Self, &'b [u32])> + Clone, fetch: impl Fn(u32)) {
+        let all =
+            || frontiers.clone().flat_map(|(block, vertices)| vertices.iter().map(move |&vertex| (block, vertex)));
+        all().for_each(|(block, vertex)| {
+            block.fetch(vertex);
+            fetch(vertex);
+        });
+        all().for_each(|(block, vertex)| prefetch(block.of(vertex), 0));
+        all().for_each(|(block, vertex)| block.of(vertex).iter().take(4).for_each(|next| fetch(next.vertex)));
     }
 
     /// Fetches where a vertex's list is.

@@ -5,7 +5,7 @@ use super::whole::share_out;
 
 const UNSEEN: u32 = u32::MAX;
 /// Dependencies are summed in units of this fraction, so that the sum does not depend on the threads.
-const UNITS: f64 = (1u64 << 31) as f64;
+pub const UNITS: f64 = (1u64 << 31) as f64;
 
 struct Search {
     depths: Vec<u32>,
@@ -57,8 +57,8 @@ impl Search {
 
 impl Whole<()> {
     /// For each vertex of a simple graph, its share of the shortest paths from each source to each other vertex,
-    /// summed. `on_search` is called after each source.
-    pub fn betweenness(&self, sources: &[u32], on_search: impl Fn() + Sync) -> Vec<f64> {
+    /// summed in [`BETWEENNESS_UNITS`](super::BETWEENNESS_UNITS). `on_search` is called after each source.
+    pub fn betweenness(&self, sources: &[u32], on_search: impl Fn() + Sync) -> Vec<u128> {
         let count = self.count();
         let start = || Search {
             depths: vec![UNSEEN; count],
@@ -70,8 +70,6 @@ impl Whole<()> {
             let _ = search.run::<false>(self, sources[nth]) || search.run::<true>(self, sources[nth]);
             on_search();
         });
-        (0..count)
-            .map(|vertex| searches.iter().map(|search| search.totals[vertex]).sum::<u128>() as f64 / UNITS)
-            .collect()
+        (0..count).map(|vertex| searches.iter().map(|search| search.totals[vertex]).sum()).collect()
     }
 }

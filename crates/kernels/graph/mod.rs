@@ -19,6 +19,7 @@ mod triangles;
 mod whole;
 
 pub use adjacency::{Adjacency, Neighbour};
+pub use betweenness::UNITS as BETWEENNESS_UNITS;
 pub use components::Components;
 pub use edges::{EdgeList, Link, Presence, Ranges, Weight, narrow_into};
 pub use interner::{Interner, Keys};

@@ -66,6 +66,12 @@ impl Adjacency<()> {
 pub struct Distances(Vec<AtomicU64>);
 
 impl Distances {
+    /// Asks for a vertex's distance to be in cache.
+    #[inline(always)]
+    pub fn fetch(&self, vertex: u32) {
+        prefetch(&self.0, vertex as usize);
+    }
+
     /// Every vertex infinitely far.
     pub fn new(vertices: usize) -> Self {
         Self((0..vertices).map(|_| AtomicU64::new(f64::INFINITY.to_bits())).collect())
@@ -97,7 +103,7 @@ impl Adjacency<f64> {
         let known = distances.0.as_slice();
         self.visit_fetching(
             frontier,
-            |vertex| prefetch(known, vertex as usize),
+            |vertex| distances.fetch(vertex),
             |vertex, neighbours| {
                 let base = distances.get(vertex);
                 for neighbour in neighbours {

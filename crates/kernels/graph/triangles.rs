@@ -32,10 +32,11 @@ impl<W: Weight> Whole<W> {
     }
 
     /// For each vertex, the total worth of the links between its neighbours. The graph must be simple, with each link
-    /// only in the list of its lower end, and worth 1 or 2.
-    pub fn links_among_neighbours(&self) -> Vec<u64> {
+    /// only in the list of its lower end, and worth 1 or 2. The results of all `parts` add up to that.
+    pub fn links_among_neighbours(&self, part: usize, parts: usize) -> Vec<u64> {
         let (count, worth, (links, starts)) = (self.count(), |weight: W| weight.value() as u32, self.links_in());
-        let search = |(cells, totals): &mut (Vec<u32>, Vec<u64>), batch: usize| {
+        let search = |(cells, totals): &mut (Vec<u32>, Vec<u64>), nth: usize| {
+            let batch = nth * parts + part;
             for second in batch * BATCH..count.min((batch + 1) * BATCH) {
                 let own = self.of(second as u32);
                 own.iter().for_each(|next| cells[next.vertex as usize] = worth(next.weight) << COUNT_BITS);
@@ -64,7 +65,7 @@ impl<W: Weight> Whole<W> {
             }
         };
         let mut all = vec![0; count];
-        for (_, totals) in share_out(count.div_ceil(BATCH), || (vec![0; count], vec![0; count]), search) {
+        for (_, totals) in share_out(count.div_ceil(BATCH * parts), || (vec![0; count], vec![0; count]), search) {
             all.iter_mut().zip(totals).for_each(|(ours, theirs)| *ours += theirs);
         }
         all

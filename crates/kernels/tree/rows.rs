@@ -122,12 +122,14 @@ impl Target {
 }
 
 /// Consecutive rows of a training set.
+#[derive(Serialize, Deserialize)]
 pub struct Rows {
     pub(super) first_position: u64,
     pub(super) count: usize,
     /// Codes from one row to the next.
     pub(super) pitch: usize,
     /// Bin codes, row by row: in one byte if all features allow, and otherwise in two.
+    #[serde(with = "serde_bytes")]
     pub(super) narrow: Vec<u8>,
     pub(super) wide: Vec<u16>,
     pub(super) is_wide: bool,

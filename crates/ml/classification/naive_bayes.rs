@@ -157,3 +157,5 @@ impl Estimator for NaiveBayes {
         share_work(candidates, pass, |stage| tally(stage, frame), |stage, tallied| solve(stage, tallied, frame), each)
     }
 }
+
+tindra_core::register! { scan: Tally; }

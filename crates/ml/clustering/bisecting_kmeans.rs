@@ -233,3 +233,5 @@ impl Estimator for BisectingKMeans {
         Ok(Self::Model::new(self.clone(), BisectingKMeansState { feature_names, tree, summary }))
     }
 }
+
+tindra_core::register! { prepare: ByRow; pass: Assign; }

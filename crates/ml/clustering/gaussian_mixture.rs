@@ -142,3 +142,5 @@ impl Estimator for GaussianMixture {
         Ok(Self::Model::new(self.clone(), state))
     }
 }
+
+tindra_core::register! { pass: Expect; }

@@ -315,3 +315,5 @@ impl Pass for Assign {
         Ok(())
     }
 }
+
+tindra_core::register! { pass: Survey, Draw, Measure, Assign; refine: Screening; }

@@ -136,3 +136,5 @@ impl Evaluator for BinaryClassificationEvaluator {
         Ok(curve.chunks(step).map(point).fold((0.0, start), add_trapezium).0)
     }
 }
+
+tindra_core::register! { scan: Scores; }

@@ -200,3 +200,5 @@ impl Evaluator for ClusteringEvaluator {
         Ok(points.run(&Silhouettes(clusters))? / weight)
     }
 }
+
+tindra_core::register! { pass: Summarise, Silhouettes; }

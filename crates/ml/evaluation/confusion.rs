@@ -105,3 +105,5 @@ impl fmt::Display for ConfusionMatrix {
         })
     }
 }
+
+tindra_core::register! { scan: Pairs; }

@@ -237,3 +237,5 @@ impl Evaluator for MulticlassClassificationEvaluator {
         })
     }
 }
+
+tindra_core::register! { scan: Confusion, Surprise; }

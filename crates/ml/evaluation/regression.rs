@@ -119,3 +119,5 @@ impl Evaluator for RegressionEvaluator {
         })
     }
 }
+
+tindra_core::register! { scan: Errors; }

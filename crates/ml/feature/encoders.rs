@@ -170,3 +170,5 @@ impl Estimator for TargetEncoder {
         Ok(Self::Model::new(self.clone(), TargetEncoderState { stats }))
     }
 }
+
+tindra_core::register! { scan: Sizes, Means; }

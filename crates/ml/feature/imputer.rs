@@ -94,3 +94,5 @@ impl Estimator for Imputer {
         Ok(Self::Model::new(self.clone(), ImputerState { surrogates, from_integers }))
     }
 }
+
+tindra_core::register! { scan: Tally; }

@@ -193,3 +193,5 @@ impl Estimator for QuantileDiscretizer {
         Ok(bucketizer(self, found.into_iter().zip(&names).map(with_ends).collect()))
     }
 }
+
+tindra_core::register! { prepare: Read; pass: Gather; }

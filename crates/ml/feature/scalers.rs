@@ -106,3 +106,5 @@ impl Estimator for MaxAbsScaler {
         Ok(Self::Model::new(self.clone(), MaxAbsScalerState { max_abs }))
     }
 }
+
+tindra_core::register! { scan: Measure; }

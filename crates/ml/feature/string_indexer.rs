@@ -79,3 +79,5 @@ impl Estimator for StringIndexer {
         ))
     }
 }
+
+tindra_core::register! { scan: CountLabels; }

@@ -131,3 +131,5 @@ impl Estimator for IDF {
         Ok(Self::Model::new(self.clone(), IDFState { idf, doc_freq, num_docs }))
     }
 }
+
+tindra_core::register! { scan: CountTerms, CountDocuments; }

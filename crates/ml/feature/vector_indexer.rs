@@ -77,3 +77,5 @@ impl Estimator for VectorIndexer {
         ))
     }
 }
+
+tindra_core::register! { scan: Distinct; }

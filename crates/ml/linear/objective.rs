@@ -293,3 +293,5 @@ impl<'a> Objective<'a> {
         self.axes.len() * self.outputs
     }
 }
+
+tindra_core::register! { pass: Sum; }

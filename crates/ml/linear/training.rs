@@ -224,3 +224,5 @@ impl Training {
         (0..self.names.len()).map(|j| if standardization { self.spread.sample_std(j) } else { 1.0 }).collect()
     }
 }
+
+tindra_core::register! { prepare: Read; pass: Read, EveryNth; }

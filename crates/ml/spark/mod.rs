@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use folder::Saved;
 use tindra_core::Session;
-use tindra_model::{Error, ErrorKind, Result};
+use tindra_model::{Error, ErrorKind, Result, storage};
 
 use crate::{PipelineModel, Transformer};
 
@@ -52,6 +52,14 @@ fn collect(session: &Session, folder: &Path, depth: usize, stages: &mut Vec<Arc<
 }
 
 pub(crate) fn load(folder: &Path) -> Result<PipelineModel> {
+    if let Some(objects) = storage::objects(folder)? {
+        let copy = tempfile::tempdir()?;
+        for url in objects.list(folder).map_err(|cause| Error::file(folder, cause))? {
+            let name = url.strip_prefix(folder).map_err(|cause| Error::file(&url, cause))?;
+            storage::write(&copy.path().join(name), &storage::read(&url, u64::MAX)?)?;
+        }
+        return load(copy.path()).map_err(|error| error.context(folder.display()));
+    }
     let mut stages = vec![];
     collect(&Session::builder().threads(1).build()?, folder, 0, &mut stages)?;
     Ok(PipelineModel::new(stages))

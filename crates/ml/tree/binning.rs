@@ -243,3 +243,5 @@ pub(super) fn bin(settings: &TreeSettings, frame: &DataFrame) -> Result<Binned> 
         examples.refine(Encode { bins: grower.bins.clone(), target: grower.target, names: feature_names.clone() })?;
     Ok(Binned { rows, grower, feature_names, labels: classes.and_then(|classes| classes.names), prior })
 }
+
+tindra_core::register! { pass: Survey; refine: Encode; }

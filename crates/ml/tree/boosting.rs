@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray};
+use arrow::datatypes::Schema;
 use serde::{Deserialize, Serialize};
-use tindra_core::DataFrame;
 use tindra_core::pass::{Layout, Partition, Pass, Prepared, Reduce, Refine, Scratch};
+use tindra_core::{DataFrame, MakeSteps};
 use tindra_kernels::tree::OpenNode;
 use tindra_kernels::tree::bins::Bins;
 use tindra_kernels::tree::boost::{BoostLoss, BoostRows, Ensemble, Residuals, Workspace};
@@ -150,13 +151,19 @@ impl Set {
 }
 
 /// The rows whose mark in a column of booleans is `wanted`.
-fn marked(frame: &DataFrame, column: &str, wanted: bool) -> Result<DataFrame> {
-    let name = column.to_owned();
-    let keep = move |inputs: &[ArrayRef]| {
-        let marks = finite_numbers(&inputs[0], "validation", &name)?;
-        Ok(Arc::new(marks.iter().map(|&mark| (mark != 0.0) == wanted).collect::<BooleanArray>()) as ArrayRef)
-    };
-    frame.apply("validation", Step::filter(vec![column.into()], keep))
+#[derive(Serialize, Deserialize)]
+struct Marked {
+    column: String,
+    wanted: bool,
+}
+
+impl MakeSteps for Marked {
+    fn steps(self: Arc<Self>, _: &Schema) -> Result<Vec<Step>> {
+        Ok(vec![Step::filter(vec![self.column.clone()], move |inputs: &[ArrayRef]| {
+            let marks = finite_numbers(&inputs[0], "validation", &self.column)?;
+            Ok(Arc::new(marks.iter().map(|&mark| (mark != 0.0) == self.wanted).collect::<BooleanArray>()))
+        })])
+    }
 }
 
 /// The rounds that Spark keeps, given the validation losses so far, and whether it would go on.
@@ -176,7 +183,10 @@ pub(super) fn boost(settings: &BoostSettings, rounds: &[usize], frame: &DataFram
     let (is_classifier, most) =
         (matches!(settings.loss, BoostLoss::Classes(_)), rounds.iter().copied().max().unwrap_or(0));
     let part = |wanted| {
-        settings.validation.as_ref().map_or_else(|| Ok(frame.clone()), |(column, _)| marked(frame, column, wanted))
+        settings.validation.as_ref().map_or_else(
+            || Ok(frame.clone()),
+            |(column, _)| frame.apply_all("validation", Marked { column: column.clone(), wanted }),
+        )
     };
     let within = |error: Error, which: &str| match &settings.validation {
         Some((column, _)) => error.context(format!("among the rows for which {column:?} is {which}")),
@@ -243,3 +253,5 @@ pub(super) fn boost(settings: &BoostSettings, rounds: &[usize], frame: &DataFram
     };
     Ok(rounds.iter().map(state).collect())
 }
+
+tindra_core::register! { refine: Encode; pass: Measure, Level; steps: Marked; }

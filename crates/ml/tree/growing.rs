@@ -120,13 +120,9 @@ pub(super) fn grow(session: &Session, binned: &Binned, cuts: Vec<(usize, usize)>
     let mut forests = vec![vec![]; cuts.len()];
     let forest =
         Forest { grower: binned.grower.clone(), rows: binned.rows.rows() as usize, cuts, prior: binned.prior.clone() };
-    let whole = match u32::try_from(binned.rows.rows()) {
-        Ok(_) => binned.rows.run_tasks(&forest, &session.progress("growing trees", forest.count()))?,
-        Err(_) => None,
-    };
-    let trees = match whole {
-        Some(trees) => trees,
-        None => (0..)
+    let trees = match u32::try_from(binned.rows.rows()).is_ok() && binned.rows.has_room_for(&forest)? {
+        true => binned.rows.run_tasks(&forest, Some(&session.progress("growing trees", forest.count())))?,
+        false => (0..)
             .zip(grow_by_levels(session, binned, forest.count())?)
             .map(|(tree, root)| forest.finish(tree, &root))
             .collect(),
@@ -136,3 +132,5 @@ pub(super) fn grow(session: &Session, binned: &Binned, cuts: Vec<(usize, usize)>
     }
     Ok(forests)
 }
+
+tindra_core::register! { tasks: Forest; pass: Level; }

@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, BooleanArray};
 use arrow::compute::cast;
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, Schema};
 use foldhash::HashMap;
-use tindra_core::DataFrame;
+use serde::{Deserialize, Serialize};
+use tindra_core::{DataFrame, MakeSteps};
 use tindra_kernels::random::{Purpose, Stream};
 use tindra_model::feature::label_texts;
 use tindra_model::vector::{finite_numbers, numbers};
@@ -33,7 +34,60 @@ pub(super) struct Division {
 }
 
 /// The part of each row, from a column of positions or of given parts.
-type Parts = Arc<dyn Fn(&ArrayRef) -> Result<Vec<usize>> + Send + Sync>;
+#[derive(Serialize, Deserialize)]
+enum Parts {
+    /// Each run of this many rows is dealt one to a part, from a random start.
+    Dealt(Stream, usize),
+    /// The first part with this chance, or else the second.
+    Drawn(Stream, f64),
+    /// The column's name, and the number of parts.
+    Given(String, usize),
+    Listed(Vec<u16>),
+}
+
+impl Parts {
+    fn of(&self, column: &ArrayRef) -> Result<Vec<usize>> {
+        let by_position =
+            |part: &dyn Fn(usize) -> usize| Ok(numbers(column)?.iter().map(|&row| part(row as usize)).collect());
+        match self {
+            Self::Dealt(draws, count) => by_position(&|row| (row + draws.below((row / count) as u64, *count)) % count),
+            Self::Drawn(draws, share) => by_position(&|row| usize::from(draws.unit(row as u64) >= *share)),
+            Self::Listed(parts) => by_position(&|row| parts[row].into()),
+            Self::Given(name, count) => {
+                let given = |&fold: &f64| match fold as usize {
+                    index if index as f64 == fold && index < *count => Ok(index),
+                    _ => Err(Error::data(format!(
+                        "the fold column {name:?} has {fold}, but with num_folds {count} it must be from 0 to {}",
+                        count - 1
+                    ))),
+                };
+                finite_numbers(column, "fold", name)?.iter().map(given).collect()
+            }
+        }
+    }
+}
+
+/// Keeps the training or the validation rows of one fold.
+#[derive(Serialize, Deserialize)]
+struct Fold {
+    parts: Arc<Parts>,
+    column: String,
+    fold: usize,
+    validates: bool,
+    in_time: bool,
+}
+
+impl MakeSteps for Fold {
+    fn steps(self: Arc<Self>, _: &Schema) -> Result<Vec<Step>> {
+        let Self { fold, validates, in_time, .. } = *self;
+        let is_kept = move |part: usize| if validates { part == fold } else { part < fold || part > fold && !in_time };
+        Ok(vec![Step::filter(vec![self.column.clone()], move |inputs| {
+            Ok(Arc::new(self.parts.of(&inputs[0])?.into_iter().map(is_kept).collect::<BooleanArray>()))
+        })])
+    }
+}
+
+tindra_core::register! { steps: Fold; }
 
 /// The rows that have each value of a column, in order of first appearance. Null is a value too.
 fn members(frame: &DataFrame, column: &str) -> Result<Vec<Vec<usize>>> {
@@ -107,30 +161,10 @@ impl Division {
 
     fn parts(&self, frame: &DataFrame) -> Result<Parts> {
         let (count, draws, first_share) = (self.shares.len(), self.draws(), self.shares[0]);
-        let by_position = |part: Box<dyn Fn(usize) -> usize + Send + Sync>| -> Parts {
-            Arc::new(move |positions| Ok(numbers(positions)?.iter().map(|&row| part(row as usize)).collect()))
-        };
         let listed = match &self.by {
-            // Each run of `count` rows is dealt one to a part, from a random start.
-            By::Chance if first_share == 1.0 => {
-                return Ok(by_position(Box::new(move |row| (row + draws.below((row / count) as u64, count)) % count)));
-            }
-            By::Chance => {
-                return Ok(by_position(Box::new(move |row| usize::from(draws.unit(row as u64) >= first_share))));
-            }
-            By::Given(name) => {
-                let name = name.clone();
-                let given = move |fold: f64, name: &str| match fold as usize {
-                    index if index as f64 == fold && index < count => Ok(index),
-                    _ => Err(Error::data(format!(
-                        "the fold column {name:?} has {fold}, but with num_folds {count} it must be from 0 to {}",
-                        count - 1
-                    ))),
-                };
-                return Ok(Arc::new(move |column| {
-                    finite_numbers(column, "fold", &name)?.iter().map(|&fold| given(fold, &name)).collect()
-                }));
-            }
+            By::Chance if first_share == 1.0 => return Ok(Parts::Dealt(draws, count)),
+            By::Chance => return Ok(Parts::Drawn(draws, first_share)),
+            By::Given(name) => return Ok(Parts::Given(name.clone(), count)),
             By::Strata(column) => {
                 let mut strata = members(frame, column)?;
                 strata.iter_mut().for_each(|rows| rows.sort_by_cached_key(|&row| draws.bits(row as u64)));
@@ -143,7 +177,7 @@ impl Division {
             }
             By::Time(column) => self.by_time(frame, column)?,
         };
-        Ok(by_position(Box::new(move |row| listed[row].into())))
+        Ok(Parts::Listed(listed))
     }
 
     /// The training and the validation rows of each fold.
@@ -153,16 +187,10 @@ impl Division {
             By::Given(column) => (self.parts(&frame)?, frame, column),
             _ => (self.parts(&frame)?, frame.with_row_index(&index)?, &index),
         };
+        let parts = Arc::new(parts);
         let rows = |fold: usize, validates: bool| {
-            let (parts, is_kept) =
-                (
-                    parts.clone(),
-                    move |part: usize| if validates { part == fold } else { part < fold || part > fold && !in_time },
-                );
-            let keep = move |inputs: &[ArrayRef]| {
-                Ok(Arc::new(parts(&inputs[0])?.into_iter().map(is_kept).collect::<BooleanArray>()) as ArrayRef)
-            };
-            numbered.apply("fold", Step::filter(vec![column.clone()], keep))?.drop((*column == index).then_some(column))
+            let fold = Fold { parts: parts.clone(), column: column.clone(), fold, validates, in_time };
+            numbered.apply_all("fold", fold)?.drop((*column == index).then_some(column))
         };
         (self.first_validated..self.shares.len()).map(|fold| Ok([rows(fold, false)?, rows(fold, true)?])).collect()
     }

@@ -14,7 +14,7 @@ use arrow::datatypes::{Field, Schema};
 use datafusion::common::config::Dialect;
 use datafusion::common::{Column, DFSchema, Result as DfResult, TableReference};
 use datafusion::datasource::ViewTable;
-use datafusion::execution::{FunctionRegistry, SessionState};
+use datafusion::execution::{FunctionRegistry, SessionState, SessionStateBuilder};
 use datafusion::functions_aggregate::average::avg_udaf;
 use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawBinaryExpr, RawFieldAccessExpr};
 use datafusion::logical_expr::{
@@ -41,7 +41,12 @@ fn state(engine: &Engine) -> Result<SessionState> {
     parser.enable_ident_normalization = false;
     parser.map_string_types_to_utf8view = false;
     parser.default_null_ordering = "nulls_min".into();
-    let mut builder = state_builder(engine, config).with_default_features().with_spark_features();
+    with_functions(state_builder(engine, config))
+}
+
+/// A state in which names mean what they do in Spark.
+pub(crate) fn with_functions(builder: SessionStateBuilder) -> Result<SessionState> {
+    let mut builder = builder.with_default_features().with_spark_features();
     builder.expr_planners().get_or_insert_default().insert(0, Arc::new(SparkOperators));
     let mut state = builder.build();
     // Spark's version cannot slide over a window.

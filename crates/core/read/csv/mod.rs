@@ -239,7 +239,8 @@ impl Survey<'_> {
         let readings =
             parsed.iter().flat_map(|(_, columns)| columns.iter().map(|column| column.spelling).enumerate()).collect();
         let batches = to_batches(&dialect.names.iter().collect::<Vec<_>>(), parsed)?;
-        let kept = self.engine.storage.lease_spare(bytes_of(&batches)).map(|lease| (batches, lease));
+        let lease = self.engine.storage.lease_spare(bytes_of(&batches)).filter(|_| self.engine.remote.is_none());
+        let kept = lease.map(|lease| (batches, lease));
         Ok(Surveyed { file, chunk, dialect, rows, empty_rows, evidence, readings, kept })
     }
 
