@@ -148,7 +148,7 @@ fn main() -> Outcome<()> {
     };
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["word-count", path] => report(|| Ok(word_count(&session, path)?), |&words| words),
-                #[cfg(feature = "cluster")]
+        #[cfg(feature = "cluster")]
         ["--passes", url, count] => empty_passes(url, count.parse()?),
         ["--pipeline", path, given, spec, ref evaluator @ ..] => {
             pipeline(&in_memory(&[path])?[0], given, spec, evaluator.first())

@@ -41,6 +41,9 @@ fn unwrapped(error: &DataFusionError) -> Error {
         DataFusionError::External(cause) if let Some(BallistaError::DataFusionError(inner)) = cause.downcast_ref() => {
             unwrapped(inner)
         }
+        DataFusionError::External(cause) if let Some(BallistaError::ArrowError(inner)) = cause.downcast_ref() => {
+            explain(&DataFusionError::Execution(inner.to_string()))
+        }
         root => explain(root),
     }
 }

@@ -25,6 +25,9 @@ fn expressions_mean_what_they_do_in_spark() {
         ("bround(2.665, 2)", "2.66"),
         ("bround(2.6651, 2)", "2.67"),
         ("-7 div 2", "-3"),
+        ("true IS DISTINCT FROM true AND false", "false"),
+        ("false AND 1 IS DISTINCT FROM 2 AND true OR NULL IS NOT DISTINCT FROM NULL AND true", "true"),
+        ("NOT 1 IS DISTINCT FROM 2 AND false", "false"),
         ("isnull(1) OR isnotnull(NULL)", "false"),
         ("locate('b', 'abc')", "2"),
         ("replace('aba', 'a')", "b"),
@@ -66,6 +69,33 @@ fn expressions_mean_what_they_do_in_spark() {
         faults.extend((found != expected).then(|| format!("{expression} is {found}, not {expected}")));
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+#[test]
+fn windows_keep_their_direction_and_clauses() {
+    let session = session();
+    for (call, expected) in [
+        ("lag(k) OVER (ORDER BY i)", "null 10 null"),
+        ("nth_value(i, 2) OVER (ORDER BY i)", "null 2 2"),
+        ("string_agg(CAST(i AS STRING), '') OVER (ORDER BY i)", "1 12 123"),
+        ("array_join(array_agg(k) OVER (ORDER BY i), '+', 'null')", "10 10 10+30"),
+        ("count(*) FILTER (WHERE k > 10) OVER ()", "1 1 1"),
+        ("sum(i) FILTER (WHERE k > 0) OVER (ORDER BY i)", "1 1 4"),
+        ("last_value(k) IGNORE NULLS OVER (ORDER BY i)", "10 10 30"),
+        ("last(k, true) OVER (ORDER BY i)", "10 10 30"),
+        ("last(k, FALSE) OVER (ORDER BY i)", "10 null 30"),
+        ("lead(k) IGNORE NULLS OVER (ORDER BY i)", "30 30 null"),
+        ("count(*) OVER (PARTITION BY abs(i - 2)) + count(*) OVER (PARTITION BY k)", "3 2 3"),
+        ("(SELECT count(*) FROM range(7))", "7 7 7"),
+        ("(SELECT array_join(array_agg(DISTINCT j), '+', 'null') FROM VALUES (1), (NULL), (1) u(j))", "1 1 1"),
+    ] {
+        // The rows arrive in the opposite order.
+        let table = "(SELECT * FROM VALUES (1, 10), (2, NULL), (3, 30) t(i, k) ORDER BY i DESC LIMIT 3)";
+        let query = format!("SELECT coalesce(CAST({call} AS STRING), 'null') AS c FROM {table} ORDER BY i");
+        let found = session.sql(&query).and_then(|frame| frame.values::<String>("c"));
+        assert_eq!(found.unwrap_or_else(|error| vec![error.to_string()]).join(" "), expected, "{call}");
+    }
+    assert_fails(session.sql("SELECT first(1, 2)"), ["first takes a value"]);
 }
 
 #[test]

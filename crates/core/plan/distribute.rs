@@ -62,11 +62,11 @@ impl Plan {
     fn stages(&self, remote: &Arc<Remote>, prefer_hash_join: bool) -> Result<[Arc<dyn ExecutionPlan>; 2]> {
         let seats = remote.seats()?;
         let lanes = self.lanes(seats.len())?;
-        for (broadcasts, spreads_windows) in [(true, true), (false, true), (false, false)] {
+        for broadcasts in [true, false] {
             let mut config =
                 SessionConfig::new().with_target_partitions(lanes.max(2)).with_extension(Arc::new(Lanes(lanes)));
             let options = &mut config.options_mut().optimizer;
-            (options.prefer_hash_join, options.repartition_windows) = (prefer_hash_join, spreads_windows);
+            options.prefer_hash_join = prefer_hash_join;
             if !broadcasts {
                 (options.hash_join_single_partition_threshold, options.hash_join_single_partition_threshold_rows) =
                     (0, 0);

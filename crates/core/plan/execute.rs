@@ -46,9 +46,8 @@ pub fn config(mut config: SessionConfig) -> SessionConfig {
 }
 
 pub(super) fn state_builder(engine: &Engine, settings: SessionConfig) -> SessionStateBuilder {
-    let rules = engine.remote.iter().fold(optimiser::logical_rules(), |rules, remote| remote.cluster.rules(rules));
     SessionStateBuilder::new()
-        .with_optimizer_rules(rules)
+        .with_optimizer_rules(optimiser::logical_rules(engine.remote.as_deref()))
         .with_physical_optimizer_rules(optimiser::physical_rules())
         .with_config(config(settings))
         .with_runtime_env(engine.queries.clone())

@@ -21,6 +21,7 @@ mod stream;
 mod views;
 
 pub(crate) mod arithmetic;
+pub(crate) mod portable;
 pub(crate) mod seconds;
 pub(crate) mod sql;
 

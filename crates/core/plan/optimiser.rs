@@ -10,12 +10,18 @@ use datafusion::optimizer::{Optimizer, OptimizerConfig, OptimizerRule};
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 
-pub(super) fn logical_rules() -> Vec<Arc<dyn OptimizerRule + Send + Sync>> {
+use super::portable::MakePortable;
+use crate::remote::{Remote, Rule};
+
+pub(super) fn logical_rules(remote: Option<&Remote>) -> Vec<Rule> {
     let mut rules = Optimizer::new().rules;
     // These serve scans that can read one field of a struct, which ours cannot, and they merge projections too.
     rules.retain(|rule| !["extract_leaf_expressions", "push_down_leaf_projections"].contains(&rule.name()));
     let merging = rules.iter().position(|rule| rule.name() == "optimize_projections").unwrap_or(0);
     rules.insert(merging, Arc::new(TellReplacementsApart));
+    let mut rules = remote.iter().fold(rules, |rules, remote| remote.cluster.rules(rules));
+    rules.push(Arc::new(MakePortable));
+
     rules
 }
 

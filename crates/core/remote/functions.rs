@@ -10,11 +10,12 @@ use datafusion::logical_expr::{AggregateUDF, HigherOrderUDF, ScalarUDF, WindowUD
 use tindra_model::{Error, ErrorKind, Result};
 
 use super::Worker;
-use crate::plan::{EngineResult, arithmetic, describe_call, remake_call, sql};
+use crate::plan::{EngineResult, arithmetic, describe_call, portable, remake_call, sql};
 
 static LIBRARIES: LazyLock<Result<[SessionState; 2]>> = LazyLock::new(|| {
     let mut plain = SessionStateBuilder::new().with_default_features().build();
     arithmetic::functions().try_for_each(|function| plain.register_udf(function).map(drop)).engine()?;
+    portable::functions().try_for_each(|function| plain.register_udwf(function).map(drop)).engine()?;
     Ok([sql::with_functions(SessionStateBuilder::new())?, plain])
 });
 

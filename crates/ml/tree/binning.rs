@@ -57,7 +57,12 @@ impl Reduce for Survey {
     }
 
     fn merge(&self, found: &mut Findings, later: Findings) -> Result<()> {
-        found.sample.extend(later.sample);
+        if found.sample.is_empty() {
+            found.sample = later.sample;
+        } else {
+            found.sample.extend(later.sample);
+        }
+
         later.totals.into_iter().enumerate().for_each(|(output, amount)| add_at(&mut found.totals, output, amount));
         found.weight += later.weight;
         found.largest_weight = found.largest_weight.max(later.largest_weight);
@@ -71,6 +76,9 @@ impl Pass for Survey {
     type Scratch = ();
 
     fn add(&self, found: &mut Findings, block: &Vec<Examples>, at: Partition, _: &mut ()) -> Result<()> {
+        // The sample of a wide table is large, and each growth would leave a copy with the allocator.
+        let width = block.first().map_or(0, |examples| examples.features.0.len());
+        found.sample.reserve((at.rows as f64 * (1.1 * self.rate).min(1.0)) as usize * (width + 2));
         let rows = block.iter().flat_map(|examples| (0..examples.rows()).map(move |row| (examples, row)));
         for ((examples, row), position) in rows.zip(at.first_row..) {
             let (label, weight) = (examples.labels[row], examples.weight(row));

@@ -24,7 +24,7 @@ fn every_stage_keeps_its_contract() {
 
 #[test]
 fn sparks_answers_are_given() {
-    run_suites(&["conformance::"]);
+    run_suites(&["conformance::", "sql::windows"]);
 }
 
 #[track_caller]

@@ -3,9 +3,10 @@
 use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast::{
-    AccessExpr, DataType, DuplicateTreatment, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments,
-    GroupByExpr, GroupByWithModifier, Ident, ObjectName, Query, Select, SelectItem, SetExpr, SetOperator,
-    SetQuantifier, TableFactor, Value, VisitMut, VisitorMut, visit_expressions, visit_expressions_mut,
+    AccessExpr, BinaryOperator, DataType, DuplicateTreatment, Expr, Function, FunctionArg, FunctionArgExpr,
+    FunctionArguments, GroupByExpr, GroupByWithModifier, Ident, NullTreatment, ObjectName, Query, Select, SelectItem,
+    SetExpr, SetOperator, SetQuantifier, TableFactor, UnaryOperator, Value, VisitMut, VisitorMut, visit_expressions,
+    visit_expressions_mut,
 };
 use tindra_model::{Error, Result};
 
@@ -17,7 +18,31 @@ use crate::plan::seconds;
 const MAX_EXPANSION: usize = 100_000;
 
 pub(super) fn to_datafusion(tree: &mut impl VisitMut) -> Result<()> {
+    let _ = visit_expressions_mut(tree, |expr| {
+        regroup(expr);
+        ControlFlow::<()>::Continue(())
+    });
     tree.visit(&mut Rewriter).break_value().map_or(Ok(()), Err)
+}
+
+/// The parser lets `IS DISTINCT FROM` swallow every `AND` and `OR` after it. This lifts them to where they belong.
+fn regroup(expr: &mut Expr) {
+    use BinaryOperator::{And, Or};
+    let (last, looser): (_, &[_]) = match expr {
+        Expr::IsDistinctFrom(_, last)
+        | Expr::IsNotDistinctFrom(_, last)
+        | Expr::UnaryOp { op: UnaryOperator::Not, expr: last } => (last, &[And, Or]),
+        Expr::BinaryOp { op: And, right, .. } => (right, &[Or]),
+        _ => return,
+    };
+    match std::mem::replace(&mut **last, Expr::value(Value::Null)) {
+        Expr::BinaryOp { left, op, right } if looser.contains(&op) => {
+            *last = left;
+            regroup(expr);
+            *expr = Expr::BinaryOp { left: Box::new(std::mem::replace(expr, Expr::value(Value::Null))), op, right };
+        }
+        operand => **last = operand,
+    }
 }
 
 /// The name that a column of a select list gets.
@@ -74,6 +99,18 @@ fn rewrite_call(call: &mut Function) -> Result<Option<Expr>> {
     let spelled = ALIASES.iter().find(|(alias, _)| *alias == name).map_or(name.as_str(), |(_, target)| target);
     call.name = ObjectName::from(vec![Ident::new(spelled)]);
     let FunctionArguments::List(list) = &mut call.args else { return Ok(None) };
+    if name == "array_agg" && list.clauses.is_empty() {
+        call.name = ObjectName::from(vec![Ident::new("collect_list")]);
+    }
+    if ["first_value", "last_value"].contains(&spelled) && list.args.len() > 1 {
+        let flags = Vec::from_iter(list.args.drain(1..).map(|flag| flag.to_string().to_lowercase()));
+        match flags.join(",").parse() {
+            Ok(true) => call.null_treatment = Some(NullTreatment::IgnoreNulls),
+            Ok(false) => {}
+            Err(_) => return Err(refusal(format!("{name} takes a value and perhaps true, to ignore nulls"))),
+        }
+    }
+
     let plain = list.args.iter_mut().map(|argument| match argument {
         FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => Some(expr),
         _ => None,
