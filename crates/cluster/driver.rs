@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use arrow::array::RecordBatch;
 use ballista_core::client::BallistaClient;
-use ballista_core::config::BALLISTA_CLIENT_USE_TLS;
+use ballista_core::config::{BALLISTA_CLIENT_USE_TLS, BALLISTA_JOB_NAME};
 use ballista_core::extension::BallistaConfigGrpcEndpoint;
 use ballista_core::serde::protobuf::execute_query_params::Query;
 use ballista_core::serde::protobuf::scheduler_grpc_client::SchedulerGrpcClient;
@@ -255,6 +255,7 @@ impl Cluster for Driver {
             key: BALLISTA_CLIENT_USE_TLS.into(),
             value: Some(connection.link.credentials.is_some().to_string()),
         });
+        settings.push(KeyValuePair { key: BALLISTA_JOB_NAME.into(), value: Some(connection.number.to_string()) });
         let (query, session_id) =
             (Some(Query::PhysicalPlan(codec::encode(plan.clone())?)), connection.number.to_string());
         let query = ExecuteQueryParams { query, settings, session_id, operation_id: String::new() };

@@ -4,7 +4,9 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use ballista_core::config::BALLISTA_JOB_NAME;
 use ballista_core::config::TaskSchedulingPolicy;
+use ballista_core::extension::SessionConfigExt;
 use ballista_core::serde::protobuf::scheduler_grpc_server::SchedulerGrpcServer;
 use ballista_scheduler::cluster::{BallistaCluster, memory};
 use ballista_scheduler::config::{SchedulerConfig, TaskDistributionPolicy};
@@ -122,7 +124,10 @@ async fn ballista(config: SchedulerConfig, members: &Arc<Membership>) -> Result<
     let worker = Worker::new(Session::builder().threads(1).build()?, codec::decode);
     let runtime = worker.runtime();
     let state = Arc::new(move |config| {
-        Ok(SessionStateBuilder::new().with_config(config).with_runtime_env(runtime.clone()).build())
+        // Ballista ignores the session id in a request, so a job's name is its driver's number.
+        let driver = SessionConfigExt::ballista_config(&config).settings().get(BALLISTA_JOB_NAME).cloned();
+        let builder = SessionStateBuilder::new().with_session_id(driver.unwrap_or_default());
+        Ok(builder.with_config(config).with_runtime_env(runtime.clone()).build())
     });
     let jobs = memory::InMemoryJobState::new(&config.scheduler_id, state, Arc::new(plans::base_config));
     let cluster = BallistaCluster::new(Arc::new(memory::InMemoryClusterState::default()), Arc::new(jobs));

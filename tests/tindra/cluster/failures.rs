@@ -83,6 +83,16 @@ fn losing_the_last_executor_is_an_error() {
 }
 
 #[test]
+fn a_driver_that_exits_at_once_leaves_no_results_behind() {
+    let farm = Farm::new(2);
+    let at_rest = farm.file_count();
+    for _ in 0..3 {
+        output(tindra(&format!("sql --cluster {}", farm.url())).arg("SELECT count(*) FROM range(9)")).unwrap();
+    }
+    eventually("the disk is free", || farm.file_count() == at_rest);
+}
+
+#[test]
 fn ctrl_c_cancels_the_job_and_frees_what_it_held() {
     let (farm, folder) = (Farm::new(2), Folder::new());
     let at_rest = farm.file_count();
