@@ -1,18 +1,22 @@
-"""Checks the command line's files against pyarrow, fastavro and scikit-learn, in both directions.
+"""Checks the command line's files against pyarrow, fastavro, deltalake and scikit-learn, in both directions.
 
 Usage: python tests/interop.py BINARY
 """
 
 import datetime as dt
+import struct
 import subprocess
 import sys
 import tempfile
+import zlib
 from decimal import Decimal
+from json import dumps, loads
 from pathlib import Path
 
 import fastavro
 import numpy as np
 import pyarrow as pa
+from deltalake import DeltaTable, write_deltalake
 from pyarrow import csv, dataset, feather, json, orc, parquet
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
@@ -129,6 +133,52 @@ def check_folders(folder):
     )
 
 
+def check_delta(folder):
+    table = NESTED.append_column("zoned", NESTED["at"].cast(pa.timestamp("us", "UTC"))).sort_by("x")
+    write_deltalake(folder / "theirs", table.slice(0, 2))
+    write_deltalake(folder / "theirs", table.slice(2), mode="append")
+    convert(folder / "theirs", folder / "from-delta.parquet")
+    check("reading Delta", parquet.read_table(folder / "from-delta.parquet").sort_by("x"), table)
+    convert(folder / "from-delta.parquet", folder / "ours.delta", "--partition-by", "flag,day")
+    found = DeltaTable(folder / "ours.delta").to_pyarrow_table(engine="datafusion")
+    check("writing Delta", found.select(table.column_names).cast(table.schema).sort_by("x"), table)
+
+    merge = ["delta", "merge", folder / "theirs", "--data", folder / "ours.delta", "--on", "target.x = source.x"]
+    subprocess.run([sys.argv[1], *merge, "--matched", "delete", "--no-insert"], check=True, capture_output=True)
+    assert DeltaTable(folder / "theirs").to_pyarrow_table(engine="datafusion")["x"].to_pylist() == [None]
+    assert next(DeltaTable(folder / "theirs").history())["operation"] == "MERGE"
+
+
+def check_delta_features(folder):
+    """Renamed columns, and rows that a deletion vector removes, laid out as the protocol says."""
+    table, path = pa.table({"a b": range(10)}), folder / "mapped"
+    write_deltalake(path, table, configuration={"delta.columnMapping.mode": "name"})
+    write_deltalake(path, table, mode="append")
+    actions = [loads(line) for line in (path / "_delta_log" / f"{0:020}.json").read_text().splitlines()]
+    file = next(action["add"] for action in actions if "add" in action)
+    bitmap = struct.pack("<IQIIIHHIHH", 1681511377, 1, 0, 12346, 1, 0, 1, 16, 3, 7)
+    (path / "rows.bin").write_bytes(
+        b"\x01" + struct.pack(">I", len(bitmap)) + bitmap + struct.pack(">I", zlib.crc32(bitmap))
+    )
+    vector = {"storageType": "p", "pathOrInlineDv": (path / "rows.bin").as_uri(), "offset": 1}
+    features = ["columnMapping", "deletionVectors"]
+    commit = [
+        {
+            "protocol": {
+                "minReaderVersion": 3,
+                "minWriterVersion": 7,
+                "readerFeatures": features,
+                "writerFeatures": features,
+            }
+        },
+        {"remove": {"path": file["path"], "dataChange": True}},
+        {"add": {**file, "deletionVector": {**vector, "sizeInBytes": len(bitmap), "cardinality": 2}}},
+    ]
+    (path / "_delta_log" / f"{2:020}.json").write_text("\n".join(map(dumps, commit)))
+    convert(path, folder / "mapped.parquet")
+    assert parquet.read_table(folder / "mapped.parquet")["a b"].to_pylist() == [0, 1, 2, 4, 5, 6, 8, 9, *range(10)]
+
+
 def check_libsvm(folder):
     features, labels = np.array([[0.5, 0, 0], [0, 0, 0], [-1e-7, 3, 4]]), np.array([1, 0, 2.5])
     dump_svmlight_file(features, labels, str(folder / "theirs.svm"))
@@ -139,6 +189,6 @@ def check_libsvm(folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
-        for step in [check_reading, check_writing, check_folders, check_libsvm]:
+        for step in [check_reading, check_writing, check_folders, check_delta, check_delta_features, check_libsvm]:
             step(Path(name))
     print("interop: all formats agree")

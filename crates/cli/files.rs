@@ -7,7 +7,7 @@ use serde_json::Value;
 use tindra::arrow::datatypes::{DataType, Field, FieldRef, Schema};
 use tindra::ml::param::{ParamMap, configure};
 use tindra::ml::schema::is_text;
-use tindra::{DataFrame, DataFrameReader, Format, ReadOptions, Result, SaveMode, Session};
+use tindra::{DataFrame, DataFrameReader, DataFrameWriter, Format, ReadOptions, Result, SaveMode, Session};
 
 use crate::terminal;
 
@@ -30,11 +30,12 @@ pub fn to_params(flags: &[(String, String)]) -> ParamMap {
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Input")]
 pub struct Input {
-    /// The format of the input: csv, jsonl, parquet, arrow, avro, orc, libsvm, text or edge-list [default: by suffix]
+    /// The format of the input: csv, jsonl, parquet, arrow, avro, orc, libsvm, text, edge-list or delta [default: by suffix]
     #[arg(long)]
     pub format: Option<Format>,
     /// How to read text: delimiter, header, skip_lines, null_values, decimal_comma, day_first, pad_short_rows, encoding,
-    /// num_features, zero_based
+    /// num_features, zero_based; a Delta table: version_as_of, timestamp_as_of; a database: query, partition_column,
+    /// num_partitions
     #[arg(long, value_name = "NAME=VALUE", value_parser = name_and_value)]
     option: Vec<(String, String)>,
     /// The types of some columns, as in SQL: "zip STRING, day DATE"
@@ -66,6 +67,17 @@ impl Input {
         format: Option<Format>,
         is_wrong: impl Fn(&Field) -> bool,
     ) -> Result<DataFrame> {
+        self.open(session, format, is_wrong, |reader| reader.load(path))
+    }
+
+    /// The same for whatever `load` opens with a reader that has these settings.
+    pub fn open(
+        &self,
+        session: &Session,
+        format: Option<Format>,
+        is_wrong: impl Fn(&Field) -> bool,
+        load: impl Fn(DataFrameReader) -> Result<DataFrame>,
+    ) -> Result<DataFrame> {
         let options = configure(ReadOptions::default(), &to_params(&self.option))?;
         let parse =
             |columns: &Option<String>| columns.as_deref().map(|columns| session.parse_schema(columns)).transpose();
@@ -79,7 +91,7 @@ impl Input {
             let reader = types.iter().cloned().fold(reader, DataFrameReader::column_types);
             schema.iter().cloned().fold(reader, DataFrameReader::schema)
         };
-        let inferred = reader().load(path)?;
+        let inferred = load(reader())?;
         let found = inferred.schema();
         let wrong: Vec<_> = found
             .fields()
@@ -91,17 +103,17 @@ impl Input {
         if wrong.is_empty() {
             return Ok(inferred);
         }
-        wrong.into_iter().fold(reader(), |reader, field| reader.column_type(field.name(), DataType::Utf8)).load(path)
+        load(wrong.into_iter().fold(reader(), |reader, field| reader.column_type(field.name(), DataType::Utf8)))
     }
 }
 
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
 pub struct Output {
-    /// Write all rows to this file, or to this folder if it ends in /, instead of printing the first
+    /// Write all rows to this file, folder (ending in /), Delta table or database's URL, instead of printing the first
     #[arg(long, value_name = "PATH")]
     out: Option<PathBuf>,
-    /// The format of the output: csv, jsonl, parquet, arrow, avro, orc, libsvm or text [default: by suffix]
+    /// The format of the output: csv, jsonl, parquet, arrow, avro, orc, libsvm, text or delta [default: by suffix]
     #[arg(long, requires = "out", value_name = "FORMAT")]
     out_format: Option<Format>,
     /// What to do if the output exists: error, overwrite, append or ignore
@@ -110,6 +122,12 @@ pub struct Output {
     /// Write a folder, with one named column=value inside it for each value of these columns
     #[arg(long, requires = "out", value_delimiter = ',', value_name = "A,B")]
     partition_by: Vec<String>,
+    /// Let a Delta table gain the columns that it lacks
+    #[arg(long, requires = "out")]
+    merge_schema: bool,
+    /// Let --mode overwrite replace the columns of a Delta or database table too
+    #[arg(long, requires = "out")]
+    overwrite_schema: bool,
     /// Write CSV in which a spreadsheet takes no text for a formula
     #[arg(long, requires = "out")]
     spreadsheet: bool,
@@ -121,26 +139,27 @@ pub struct Output {
 impl Output {
     /// Fails before the work rather than after it.
     pub fn check(&self) -> Result<()> {
-        self.out.iter().try_for_each(|path| self.format(path).and_then(|_| self.mode.allows(path)).map(drop))
-    }
-
-    fn format(&self, path: &Path) -> Result<Format> {
-        let unknown = |_| {
-            tindra::Error::file(
-                path,
-                "the suffix does not tell the format; end it in .csv, .jsonl or .parquet, or pass --out-format",
-            )
-        };
-        self.out_format.map_or_else(|| Format::of_path(path).map_err(unknown), Ok)
+        let Some(path) = &self.out else { return Ok(()) };
+        if tindra::connector(path, self.out_format)?.is_some() {
+            return Ok(());
+        }
+        if self.out_format.is_none() && Format::of_path(path).is_err() {
+            let cause = "the suffix does not tell the format; end it in .csv, .jsonl or .parquet, or pass --out-format";
+            return Err(tindra::Error::file(path, cause));
+        }
+        self.mode.allows(path).map(drop)
     }
 
     pub fn write(&self, frame: &DataFrame) -> Result<()> {
         match &self.out {
-            Some(path) => frame
-                .write()
-                .format(self.format(path)?)
+            Some(path) => self
+                .out_format
+                .into_iter()
+                .fold(frame.write(), DataFrameWriter::format)
                 .mode(self.mode)
                 .partition_by(self.partition_by.clone())
+                .merge_schema(self.merge_schema)
+                .overwrite_schema(self.overwrite_schema)
                 .for_spreadsheet(self.spreadsheet)
                 .save(path),
             None => terminal::print(&frame.to_table(self.rows)?),

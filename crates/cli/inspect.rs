@@ -23,7 +23,10 @@ pub struct Inspect {
 impl Inspect {
     pub fn run(self, session: &Session) -> Result<()> {
         let described = models::load(session, &self.model)?.describe();
-        let lines = if self.json { vec![format!("{described:#}")] } else { stages(&described) };
+        let tables = described["trained_on"].as_array().into_iter().flatten();
+        let origins = tables.map(|origin| format!("trained on {} at version {}", origin["table"], origin["version"]));
+        let lines =
+            if self.json { vec![format!("{described:#}")] } else { origins.chain(stages(&described)).collect() };
         terminal::print(&(lines.join("\n") + "\n"))
     }
 }

@@ -2,13 +2,18 @@
 
 #[cfg(feature = "cluster")]
 mod cluster;
-#[cfg(not(feature = "cluster"))]
-#[path = "no_cluster.rs"]
-mod cluster;
+#[cfg(feature = "delta")]
+mod delta;
 mod files;
 mod graph;
 mod inspect;
+#[cfg(not(all(feature = "cluster", feature = "delta", feature = "stream")))]
+mod missing;
 mod models;
+#[cfg(feature = "stream")]
+mod signals;
+#[cfg(feature = "stream")]
+mod stream;
 mod terminal;
 
 use std::path::PathBuf;
@@ -68,18 +73,35 @@ enum Command {
     /// Run a graph algorithm
     #[command(subcommand)]
     Graph(graph::Algorithm),
-    /// Run a SQL query over files
+    /// Run a SQL query over files and tables
     Sql(Sql),
+    /// Score rows as they arrive, from a folder, a socket or Kafka
+    #[cfg(feature = "stream")]
+    Stream(stream::Stream),
+    /// Needs the feature stream
+    #[cfg(not(feature = "stream"))]
+    Stream(missing::Missing),
+    /// Show a Delta table's history, or change its rows
+    #[cfg(feature = "delta")]
+    #[command(subcommand)]
+    Delta(delta::Action),
+    /// Needs the feature delta
+    #[cfg(not(feature = "delta"))]
+    Delta(missing::Missing),
     /// Start a cluster's processes, or see how they are doing
+    #[cfg(feature = "cluster")]
     #[command(subcommand)]
     Cluster(cluster::Action),
+    /// Needs the feature cluster
+    #[cfg(not(feature = "cluster"))]
+    Cluster(missing::Missing),
 }
 
 #[derive(Args)]
 struct Sql {
     /// The query
     query: String,
-    /// A file, folder or pattern, and the name that the query calls it by
+    /// A file, folder, pattern or database's URL, and the name that the query calls it by
     #[arg(long, value_name = "NAME=PATH", value_parser = name_and_value)]
     table: Vec<(String, String)>,
     #[command(flatten)]
@@ -108,16 +130,31 @@ fn run(Cli { command, resources }: Cli) -> Result<()> {
     if let Some(limit) = resources.memory_limit {
         builder = builder.memory_limit(limit.as_u64().try_into().unwrap_or(usize::MAX));
     }
+    #[cfg(feature = "cluster")]
     if let Command::Cluster(action) = command {
         return action.run(builder, &resources);
     }
     let session = match (&resources.cluster, &resources.credentials) {
+        #[cfg(feature = "cluster")]
         (Some(_), _) => cluster::connect(builder, &resources)?,
+        #[cfg(not(feature = "cluster"))]
+        (Some(_), _) => return missing::feature("cluster"),
         (None, Some(_)) => return Err(Error::parameter("--credentials is for a cluster; pass --cluster too")),
         (None, None) => builder.build()?,
     };
     let computing = match command {
+        #[cfg(feature = "cluster")]
         Command::Cluster(_) => unreachable!("it has run"),
+        #[cfg(not(feature = "cluster"))]
+        Command::Cluster(_) => missing::feature("cluster"),
+        #[cfg(feature = "delta")]
+        Command::Delta(action) => action.run(&session).map(|()| "run"),
+        #[cfg(not(feature = "delta"))]
+        Command::Delta(_) => missing::feature("delta"),
+        #[cfg(feature = "stream")]
+        Command::Stream(stream) => stream.run(&session).map(|()| "predict"),
+        #[cfg(not(feature = "stream"))]
+        Command::Stream(_) => missing::feature("stream"),
         Command::Fit(fit) => fit.run(&session).map(|()| "fit"),
         Command::Predict(predict) => predict.run(&session).map(|()| "predict"),
         Command::Evaluate(evaluate) => evaluate.run(&session).map(|()| "predict"),

@@ -17,19 +17,27 @@ pub fn load(session: &Session, path: &Path) -> Result<PipelineModel> {
     session.timed(Phase::Read, || PipelineModel::load(path))
 }
 
-/// Reads the rows as the model needs them and applies it, with a warning if it drops any.
-fn apply(session: &Session, model: &PipelineModel, input: &Input, data: &Path) -> Result<DataFrame> {
-    let stages = model.all_stages();
-    let indexers = stages.iter().filter_map(|&stage| (stage as &dyn Any).downcast_ref::<StringIndexerModel>());
-    let labels: Vec<&str> = indexers.flat_map(StringIndexerModel::text_columns).collect();
-    let rows = input.read_keeping_text(session, data, input.format, |field| labels.contains(&field.name().as_str()))?;
-    let predictions = model.transform(&rows)?;
+/// The columns that a model was fitted on as text, however their values look now.
+pub fn text_columns(model: &PipelineModel) -> Vec<&str> {
+    let indexers = model.all_stages().into_iter().filter_map(|stage| (stage as &dyn Any).downcast_ref());
+    indexers.flat_map(StringIndexerModel::text_columns).collect()
+}
+
+pub fn skips_rows(model: &PipelineModel) -> bool {
     let skips = |(name, value): (String, Value)| {
         [("handle_invalid", "skip"), ("cold_start_strategy", "drop")]
             .iter()
             .any(|pair| name == pair.0 && value == pair.1)
     };
-    if stages.iter().flat_map(|stage| stage.params()).any(skips)
+    model.all_stages().iter().flat_map(|stage| stage.params()).any(skips)
+}
+
+/// Reads the rows as the model needs them and applies it, with a warning if it drops any.
+fn apply(session: &Session, model: &PipelineModel, input: &Input, data: &Path) -> Result<DataFrame> {
+    let labels = text_columns(model);
+    let rows = input.read_keeping_text(session, data, input.format, |field| labels.contains(&field.name().as_str()))?;
+    let predictions = model.transform(&rows)?;
+    if skips_rows(model)
         && let (all, kept) = (rows.count()?, predictions.count()?)
         && kept < all
     {
@@ -42,7 +50,7 @@ fn apply(session: &Session, model: &PipelineModel, input: &Input, data: &Path) -
 pub struct Fit {
     /// The pipeline, in TOML or JSON
     spec: PathBuf,
-    /// The training rows: a file, folder or pattern
+    /// The training rows: a file, folder, pattern or database's URL
     #[arg(long, value_name = "PATH")]
     data: PathBuf,
     /// The model file to write. It replaces an earlier model, but no other file
@@ -65,7 +73,7 @@ impl Fit {
 pub struct Predict {
     /// A model file, or the folder of a model that Spark saved
     model: PathBuf,
-    /// The rows: a file, folder or pattern
+    /// The rows: a file, folder, pattern or database's URL
     #[arg(long, value_name = "PATH")]
     data: PathBuf,
     /// The columns to keep [default: those of the input, then those of the model]
@@ -120,7 +128,7 @@ impl Recommendations {
 pub struct Evaluate {
     /// A model file, or the folder of a model that Spark saved
     model: PathBuf,
-    /// The labelled rows: a file, folder or pattern
+    /// The labelled rows: a file, folder, pattern or database's URL
     #[arg(long, value_name = "PATH")]
     data: PathBuf,
     /// The evaluator, such as RegressionEvaluator [default: the one that suits the model and the metric]

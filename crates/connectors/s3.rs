@@ -13,7 +13,6 @@ use object_store::path::Path as Key;
 use object_store::{GetOptions, ObjectStore, ObjectStoreExt, PutMode, RetryConfig, WriteMultipart};
 use parking_lot::Mutex;
 use tindra_model::storage::{Objects, Stamp};
-use tokio::runtime::Runtime;
 
 /// A longer object goes up in parts of this size, of which S3 takes 10,000.
 const PART_BYTES: usize = 32 << 20;
@@ -27,7 +26,7 @@ struct S3;
 inventory::submit!(&S3 as &'static dyn Objects);
 
 /// The bucket of a URL, and the key in it.
-fn locate(url: &Path) -> io::Result<(Arc<AmazonS3>, Key)> {
+pub fn locate(url: &Path) -> io::Result<(Arc<AmazonS3>, Key)> {
     static BUCKETS: LazyLock<Mutex<HashMap<String, Arc<AmazonS3>>>> = LazyLock::new(Mutex::default);
     let rest = url.to_str().and_then(|url| url.split_once("://")).unwrap_or_default().1;
     let (name, key) = rest.split_once('/').unwrap_or((rest, ""));
@@ -58,12 +57,8 @@ fn explain(error: object_store::Error) -> io::Error {
     }
 }
 
-/// Waits for a request. It runs on threads of its own, since the caller may be inside another runtime.
 fn wait<T: Send + 'static>(request: impl Future<Output = object_store::Result<T>> + Send + 'static) -> io::Result<T> {
-    static RUNTIME: LazyLock<io::Result<Runtime>> =
-        LazyLock::new(|| tokio::runtime::Builder::new_multi_thread().enable_all().thread_name("tindra-s3").build());
-    let runtime = RUNTIME.as_ref().map_err(|cause| io::Error::other(cause.to_string()))?;
-    pollster::block_on(tokio::task::coop::unconstrained(runtime.spawn(request)))?.map_err(explain)
+    crate::runtime::wait(request)?.map_err(explain)
 }
 
 fn next_part(content: &mut dyn Read) -> io::Result<Vec<u8>> {

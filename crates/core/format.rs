@@ -28,6 +28,8 @@ tindra_model::choices! {
         Text = "text",
         /// `src dst [weight]` on each line, apart by white space, with `#` or `%` comments. For reading only.
         EdgeList = "edge-list",
+        /// A Delta Lake table: a folder with a Delta log, or a new one that ends in `.delta`. It needs the feature `delta`.
+        Delta = "delta",
     }
 }
 
@@ -73,17 +75,18 @@ impl Format {
             "parquet" | "pq" => Ok(Self::Parquet),
             "arrow" | "arrows" | "feather" | "ipc" => Ok(Self::Arrow),
             "avro" => Ok(Self::Avro),
+            "delta" => Ok(Self::Delta),
             "orc" => Ok(Self::Orc),
             "libsvm" | "svm" | "svmlight" => Ok(Self::Libsvm),
             _ => Err(Error::file(
                 path,
-                "the suffix does not tell the format; set format to csv, jsonl, parquet, arrow, avro, orc, libsvm or text",
+                "the suffix does not tell the format; set format to csv, jsonl, parquet, arrow, avro, orc, libsvm, text or delta",
             )),
         }
     }
 
     /// Whether the files are lines of text, which do not store their columns' types.
     pub(crate) fn is_text(self) -> bool {
-        !matches!(self, Self::Parquet | Self::Arrow | Self::Avro | Self::Orc)
+        !matches!(self, Self::Parquet | Self::Arrow | Self::Avro | Self::Orc | Self::Delta)
     }
 }

@@ -1,5 +1,7 @@
 //! Tindra's dataset core: the [`Session`], the lazy [`DataFrame`] and [`Dataset`], files, the cache and [passes](pass).
 
+#[doc(hidden)]
+pub mod connect;
 pub mod expr;
 pub mod pass;
 #[doc(hidden)]

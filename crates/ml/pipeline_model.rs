@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use tindra_core::DataFrame;
-use tindra_model::format::SavedStage;
+use tindra_model::format::{SavedStage, TableVersion};
 use tindra_model::param::Params;
 use tindra_model::{Error, ErrorKind, Load, Result, schema, storage};
 
@@ -18,12 +18,13 @@ use crate::{Transformer, registry, spark, spec};
 #[derive(Clone, Debug)]
 pub struct PipelineModel {
     stages: Vec<Arc<dyn Transformer>>,
+    trained_on: Vec<TableVersion>,
 }
 
 impl PipelineModel {
     /// A model of stages that are already fitted.
     pub fn new(stages: Vec<Arc<dyn Transformer>>) -> Self {
-        Self { stages }
+        Self { stages, trained_on: vec![] }
     }
 
     /// Every stage, each followed by those inside it.
@@ -48,9 +49,13 @@ impl PipelineModel {
         })
     }
 
-    /// `{"stages": [...]}`, each with its `type`, its `params` and what it learnt.
+    /// `{"stages": [...]}`, each with its `type`, its `params` and what it learnt; and `trained_on`, if any.
     pub fn describe(&self) -> Value {
-        serde_json::json!({ "stages": describe_all(&self.stages) })
+        let mut described = serde_json::json!({ "stages": describe_all(&self.stages) });
+        if !self.trained_on.is_empty() {
+            described["trained_on"] = serde_json::json!(self.trained_on);
+        }
+        described
     }
 
     /// An indexer passes over an absent column, so a later stage misses the index. The cause is the first.
@@ -108,7 +113,16 @@ impl Transformer for PipelineModel {
     fn to_saved(&self) -> Result<SavedStage> {
         let mut saved = SavedStage::new(self);
         saved.stages = self.stages.iter().map(|stage| stage.to_saved()).collect::<Result<_>>()?;
+        saved.trained_on.clone_from(&self.trained_on);
         Ok(saved)
+    }
+
+    fn trained_on(&self) -> &[TableVersion] {
+        &self.trained_on
+    }
+
+    fn set_trained_on(&mut self, tables: Vec<TableVersion>) {
+        self.trained_on = tables;
     }
 
     fn stages(&self) -> &[Arc<dyn Transformer>] {
@@ -120,7 +134,8 @@ impl Load for PipelineModel {
     const SAVED_AS: &'static str = "PipelineModel";
 
     fn from_saved(saved: &SavedStage) -> Result<Self> {
-        saved.stages.iter().map(registry::load).collect::<Result<_>>().map(Self::new)
+        let stages = saved.stages.iter().map(registry::load).collect::<Result<_>>()?;
+        Ok(Self { stages, trained_on: saved.trained_on.clone() })
     }
 
     /// Any other kind of model opens as a pipeline of that one stage, and a folder as a model that Spark saved.
@@ -131,7 +146,7 @@ impl Load for PipelineModel {
         let saved = SavedStage::read(path.as_ref())?;
         let loaded = match saved.type_name.as_str() {
             Self::SAVED_AS => Self::from_saved(&saved),
-            _ => registry::load(&saved).map(|stage| Self::new(vec![stage])),
+            _ => registry::load(&saved).map(|stage| Self { stages: vec![stage], trained_on: saved.trained_on.clone() }),
         };
         loaded.map_err(|error| error.context(path.as_ref().display()))
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arrow::datatypes::Schema;
 use serde::{Deserialize, Serialize};
 use tindra_core::{DataFrame, MakeSteps};
-use tindra_model::format::SavedStage;
+use tindra_model::format::{SavedStage, TableVersion};
 use tindra_model::param::{ParamMap, Params};
 use tindra_model::{Error, Fitted, Function, Learned, Model, Result, Step};
 
@@ -29,6 +29,15 @@ pub trait Transformer: Params + Any {
     fn to_saved(&self) -> Result<SavedStage> {
         Ok(SavedStage::new(self))
     }
+
+    /// The Delta tables that it was fitted on, each with its version.
+    fn trained_on(&self) -> &[TableVersion] {
+        &[]
+    }
+
+    /// Notes what [`Self::trained_on`] gives.
+    #[doc(hidden)]
+    fn set_trained_on(&mut self, _tables: Vec<TableVersion>) {}
 
     /// The stages inside this one, as in a pipeline.
     fn stages(&self) -> &[Arc<dyn Transformer>] {
@@ -60,6 +69,14 @@ impl<M: Model> Transformer for M {
 
     fn to_saved(&self) -> Result<SavedStage> {
         Model::to_saved(self)
+    }
+
+    fn trained_on(&self) -> &[TableVersion] {
+        Model::trained_on(self)
+    }
+
+    fn set_trained_on(&mut self, tables: Vec<TableVersion>) {
+        Model::set_trained_on(self, tables);
     }
 
     fn as_model(&self) -> Option<&dyn Model> {
@@ -133,7 +150,9 @@ pub trait Estimator: Params + Clone {
     fn fit(&self, frame: &DataFrame) -> Result<Self::Model> {
         self.check()?;
         self.output_schema(frame)?;
-        self.train(&frame.stable())
+        let mut model = self.train(&frame.stable())?;
+        model.set_trained_on(frame.table_versions());
+        Ok(model)
     }
 }
 

@@ -29,6 +29,8 @@ pub enum ErrorKind {
     Query,
     /// A cluster could not be reached, or cannot run the job.
     Cluster,
+    /// Other writers changed a table first.
+    Conflict,
 }
 
 /// A failure, with a message that gives the place, the cause and the way out.
@@ -63,7 +65,7 @@ impl Error {
 
     /// A failure to read or write `path`.
     pub fn file(path: &Path, cause: impl fmt::Display) -> Self {
-        Self::new(ErrorKind::Io, format!("{}: {cause}", path.display()))
+        Self::new(ErrorKind::Io, format!("{}: {cause}", crate::storage::shown(path)))
     }
 
     /// What the error is about.

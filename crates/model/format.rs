@@ -18,6 +18,15 @@ const HEADER_BYTES: usize = 24;
 /// The deepest nesting of lists and maps; a stage inside another takes two levels.
 const MAX_DEPTH: usize = 128;
 
+/// A Delta table, as it was when it was read.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct TableVersion {
+    /// Its path or URL.
+    pub table: String,
+    /// The version, which the option `version_as_of` reads again.
+    pub version: u64,
+}
+
 /// A stage as it is saved.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SavedStage {
@@ -31,12 +40,21 @@ pub struct SavedStage {
     state: Vec<u8>,
     /// The stages inside it.
     pub stages: Vec<SavedStage>,
+    /// The tables that it learnt from.
+    #[serde(default)]
+    pub trained_on: Vec<TableVersion>,
 }
 
 impl SavedStage {
     /// The type and parameters of a stage.
     pub fn new(stage: &(impl Params + ?Sized)) -> Self {
-        Self { type_name: stage.type_name().into(), params: stage.params(), state: vec![], stages: vec![] }
+        Self {
+            type_name: stage.type_name().into(),
+            params: stage.params(),
+            state: vec![],
+            stages: vec![],
+            trained_on: vec![],
+        }
     }
 
     /// Adds what the stage learnt.

@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::format::SavedStage;
+use crate::format::{SavedStage, TableVersion};
 use crate::param::{ParamMap, Params};
 use crate::{Error, ErrorKind, Result, Step};
 
@@ -38,6 +38,15 @@ pub trait Model: Params {
     fn to_saved(&self) -> Result<SavedStage> {
         Ok(SavedStage::new(self))
     }
+
+    /// The Delta tables that it was fitted on, each with its version.
+    fn trained_on(&self) -> &[TableVersion] {
+        &[]
+    }
+
+    /// Notes what [`Self::trained_on`] gives.
+    #[doc(hidden)]
+    fn set_trained_on(&mut self, _tables: Vec<TableVersion>) {}
 
     /// What the stage predicts, if anything.
     fn task(&self) -> Option<Task> {
@@ -107,12 +116,13 @@ pub trait Learned: Params + Clone + Default {
 pub struct Fitted<E: Learned> {
     estimator: E,
     state: Arc<E::State>,
+    trained_on: Vec<TableVersion>,
 }
 
 impl<E: Learned> Fitted<E> {
     /// Pairs an estimator with what it learnt.
     pub fn new(estimator: E, state: E::State) -> Self {
-        Self { estimator, state: Arc::new(state) }
+        Self { estimator, state: Arc::new(state), trained_on: vec![] }
     }
 
     /// The same for a state from elsewhere, which must agree with itself and with the parameters.
@@ -158,7 +168,17 @@ impl<E: Learned> Model for Fitted<E> {
     }
 
     fn to_saved(&self) -> Result<SavedStage> {
-        SavedStage::new(self).with_state(&*self.state)
+        let mut saved = SavedStage::new(self).with_state(&*self.state)?;
+        saved.trained_on.clone_from(&self.trained_on);
+        Ok(saved)
+    }
+
+    fn trained_on(&self) -> &[TableVersion] {
+        &self.trained_on
+    }
+
+    fn set_trained_on(&mut self, tables: Vec<TableVersion>) {
+        self.trained_on = tables;
     }
 
     fn task(&self) -> Option<Task> {
@@ -174,7 +194,7 @@ impl<E: Learned> Load for Fitted<E> {
     const SAVED_AS: &'static str = E::MODEL_NAME;
 
     fn from_saved(saved: &SavedStage) -> Result<Self> {
-        Self::checked(saved.params()?, saved.state()?)
+        Ok(Self { trained_on: saved.trained_on.clone(), ..Self::checked(saved.params()?, saved.state()?)? })
     }
 }
 

@@ -14,13 +14,14 @@ use crate::{Error, Result};
 pub struct Stamp {
     /// Its length.
     pub bytes: u64,
-    /// When it was written, or its entity tag.
+    /// When it was written, in nanoseconds since 1970, or its entity tag.
     pub version: String,
 }
 
 impl From<Metadata> for Stamp {
     fn from(metadata: Metadata) -> Self {
-        Self { bytes: metadata.len(), version: format!("{:?}", metadata.modified().ok()) }
+        let written = metadata.modified().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
+        Self { bytes: metadata.len(), version: written.unwrap_or_default().as_nanos().to_string() }
     }
 }
 
@@ -44,9 +45,24 @@ pub trait Objects: Sync {
 
 inventory::collect!(&'static dyn Objects);
 
-fn scheme(path: &Path) -> Option<&str> {
+/// What stands before `://`, if the path is a URL.
+pub fn scheme(path: &Path) -> Option<&str> {
     let scheme = path.to_str()?.split_once("://")?.0;
-    (scheme.len() > 1 && scheme.bytes().all(|byte| byte.is_ascii_alphanumeric())).then_some(scheme)
+    (scheme.len() > 1 && scheme.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'+')).then_some(scheme)
+}
+
+/// A path for messages. A server's URL loses its user, its password and its parameters.
+pub fn shown(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    match text.split_once("://") {
+        Some((scheme, rest)) if !scheme.starts_with("s3") && scheme != "sqlite" => {
+            let (place, parameters) = rest.split_once('?').unwrap_or((rest, ""));
+            // With both marks, either may be within a password.
+            let place = if parameters.contains('@') { "..." } else { place.rsplit('@').next().unwrap_or_default() };
+            format!("{scheme}://{place}")
+        }
+        _ => text.into_owned(),
+    }
 }
 
 /// The store that has this URL; `None` for the path of a file.
@@ -57,7 +73,7 @@ pub fn objects(path: &Path) -> Result<Option<&'static dyn Objects>> {
         None if scheme.starts_with("s3") => {
             Err(Error::file(path, "this build cannot reach S3; enable the cargo feature s3"))
         }
-        None => Err(Error::file(path, "only files and s3:// URLs can be used; copy the data to one of those")),
+        None => Err(Error::file(path, "this kind of URL cannot be used here; give a file or an s3:// URL")),
     }
 }
 

@@ -26,8 +26,12 @@ mod graph_features;
 pub use graph_features::GraphFeatures;
 #[cfg(feature = "cluster")]
 pub use tindra_cluster as cluster;
-#[cfg(feature = "s3")]
+#[cfg(any(feature = "mongodb", feature = "mysql", feature = "postgres", feature = "s3", feature = "sqlite"))]
 use tindra_connectors as _;
+#[cfg(feature = "delta")]
+pub use tindra_connectors::delta;
+#[doc(hidden)]
+pub use tindra_core::connect::connector;
 pub use tindra_core::{
     Broadcast, Cell, DataFrame, DataFrameReader, DataFrameWriter, Dataset, DatasetFunction, Format, GroupedData,
     JoinType, MakeSteps, Phase, Progress, ProgressEvent, ReadOptions, Row, SaveMode, Session, SessionBuilder,
@@ -35,6 +39,8 @@ pub use tindra_core::{
 };
 pub use tindra_graph as graph;
 pub use tindra_model::{Error, ErrorKind, Result, atomic, choices, params};
+#[cfg(feature = "stream")]
+pub use tindra_stream as stream;
 pub use {arrow, ndarray, serde_json};
 
 #[doc(hidden)]
@@ -94,8 +100,10 @@ pub mod prelude {
 
     #[cfg(feature = "cluster")]
     pub use crate::cluster::Connect;
+    #[cfg(feature = "delta")]
+    pub use crate::delta::DeltaTable;
     pub use crate::expr::{
-        Expr, Window, avg, col, count, count_distinct, count_rows, expr, lit, max, min, stddev, sum, udf, when,
+        Expr, Window, avg, col, count, count_distinct, count_rows, expr, lit, max, min, stddev, sum, udf, when, window,
     };
     pub use crate::graph::{
         Aggregates, Betweenness, Bfs, ClusteringCoefficient, EdgeDirection, Graph, Louvain, Messages, MissingVertices,
@@ -135,6 +143,8 @@ pub mod prelude {
         CrossValidator, CrossValidatorModel, ParamGrid, TrainValidationSplit, TrainValidationSplitModel,
     };
     pub use crate::ml::{Estimator, Load, Pipeline, PipelineModel, SQLTransformer, Transformer};
+    #[cfg(feature = "stream")]
+    pub use crate::stream::{OutputMode, ReadStream, Trigger, WriteStream};
     pub use crate::{
         DataFrame, Dataset, DatasetFunction, Error, Format, GraphFeatures, JoinType, ReadOptions, Result, SaveMode,
         Session, StorageLevel, column,
@@ -157,3 +167,7 @@ struct Manual;
 #[cfg(all(doctest, feature = "cluster"))]
 #[doc = include_str!("../../docs/cluster.md")]
 struct ClusterManual;
+
+#[cfg(all(doctest, feature = "delta", feature = "stream"))]
+#[doc = concat!(include_str!("../../docs/tables.md"), include_str!("../../docs/streaming.md"))]
+struct TablesManual;

@@ -4,6 +4,10 @@
 mod cluster;
 mod conformance;
 mod contract;
+#[cfg(all(feature = "mongodb", feature = "mysql", feature = "postgres", feature = "sqlite"))]
+mod databases;
+#[cfg(feature = "delta")]
+mod delta;
 mod expressions;
 mod files;
 mod formats;
@@ -18,13 +22,14 @@ mod own_stages;
 mod partitions;
 mod pitfalls;
 mod pregel;
-#[cfg(feature = "cluster")]
 mod processes;
 mod properties;
 mod reshaping;
 mod saved_models;
 mod serving;
 mod sql;
+#[cfg(feature = "stream")]
+mod streams;
 mod support;
 mod trees;
 mod tuning;

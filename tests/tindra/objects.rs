@@ -163,3 +163,20 @@ fn objects_serve_as_files_do_with_and_without_a_cluster() {
     drop(cluster);
     assert_fails(store.summary("s3://data/work --format text"), ["no file"]);
 }
+
+#[test]
+#[ignore = "needs SeaweedFS"]
+#[cfg(feature = "delta")]
+fn a_delta_table_lives_in_a_bucket() {
+    let store = Store::start();
+    for mode in ["error", "append"] {
+        store
+            .sql(
+                "SELECT * FROM p",
+                &format!("--table p=penguins.csv --out s3://data/lake --out-format delta --mode {mode}"),
+            )
+            .unwrap();
+    }
+    assert!(store.run("delta delete s3://data/lake --where species<>'Gentoo'").unwrap().contains("version 2"));
+    assert!(store.sql("SELECT count(body_mass_g) FROM t", "--table t=s3://data/lake").unwrap().contains("246"));
+}

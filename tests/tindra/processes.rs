@@ -1,11 +1,12 @@
-//! The programs that `cargo test` has built beside the tests, and clusters of them.
+//! The programs that `cargo test` has built beside the tests.
+
+#![allow(dead_code, reason = "each feature's tests use a part of this")]
 
 use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use tindra::cluster::{Cluster, Status};
 use tindra::prelude::*;
 
 /// A program with these arguments, which are apart by spaces, and with none of the user's settings.
@@ -39,6 +40,11 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
         assert!(start.elapsed() < Duration::from_secs(120), "never: {what}");
         std::thread::sleep(Duration::from_millis(50));
     }
+}
+
+/// A port on loopback that was free a moment ago.
+pub fn free_port() -> u16 {
+    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }
 
 pub fn signal(name: &str, process: u32) {
@@ -76,52 +82,5 @@ impl Drop for Process {
             }
             self.child.kill().and_then(|()| self.child.wait()).unwrap();
         }
-    }
-}
-
-/// A scheduler and one-thread executors, whose temporary files go with them even if they are killed.
-pub struct Farm {
-    pub executors: Vec<Process>,
-    pub scheduler: Process,
-    pub files: tempfile::TempDir,
-}
-
-impl Farm {
-    pub fn new(executors: usize) -> Self {
-        let files = tempfile::tempdir().unwrap();
-        let scheduler = Process::serve(tindra("cluster scheduler --bind 127.0.0.1:0").env("TMPDIR", files.path()));
-        let mut farm = Self { executors: vec![], scheduler, files };
-        (0..executors).for_each(|_| farm.add(""));
-        farm
-    }
-
-    pub fn url(&self) -> &str {
-        &self.scheduler.url
-    }
-
-    pub fn add(&mut self, flags: &str) {
-        let line = format!("cluster executor --threads 1 --cluster {} {flags}", self.url());
-        self.executors.push(Process::serve(tindra(&line).env("TMPDIR", self.files.path())));
-    }
-
-    pub fn session(&self) -> Session {
-        Session::connect(self.url()).unwrap()
-    }
-
-    pub fn status(&self) -> Status {
-        Cluster::new(self.url()).status().unwrap()
-    }
-
-    /// Each executor's count of something.
-    pub fn loads(&self, count: fn(&tindra::cluster::Load) -> u64) -> Vec<u64> {
-        self.status().executors.iter().map(|executor| count(&executor.load)).collect()
-    }
-
-    /// The files of the shared storage and of the executors' shuffles.
-    pub fn file_count(&self) -> usize {
-        fn count(path: &std::path::Path) -> usize {
-            path.read_dir().map_or(1, |entries| entries.flatten().map(|entry| count(&entry.path())).sum())
-        }
-        count(self.files.path())
     }
 }

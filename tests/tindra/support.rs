@@ -6,6 +6,7 @@ use rand::{Rng, SeedableRng};
 use tempfile::TempDir;
 use tindra::arrow::array::{ArrayRef, RecordBatch};
 use tindra::arrow::compute::concat_batches;
+use tindra::arrow::util::display::{ArrayFormatter, FormatOptions};
 use tindra::prelude::*;
 
 pub fn repository() -> &'static Path {
@@ -59,6 +60,17 @@ pub fn layouts<const N: usize>(columns: [(&str, ArrayRef); N]) -> [DataFrame; 3]
 
 pub fn rows(frame: &DataFrame) -> RecordBatch {
     concat_batches(&frame.schema(), &frame.collect().unwrap()).unwrap()
+}
+
+/// Each row as text, in an order that depends only on the values.
+pub fn lines(frame: &DataFrame) -> Vec<String> {
+    let (all, options) = (rows(frame), FormatOptions::new().with_null("null"));
+    let columns: Vec<_> =
+        all.columns().iter().map(|column| ArrayFormatter::try_new(column, &options).unwrap()).collect();
+    let line = |row| Vec::from_iter(columns.iter().map(|column| column.value(row).to_string())).join("|");
+    let mut lines: Vec<String> = (0..all.num_rows()).map(line).collect();
+    lines.sort();
+    lines
 }
 
 #[track_caller]

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use arrow::datatypes::SchemaRef;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
+use tindra_model::format::TableVersion;
 use tindra_model::{Error, ErrorKind, Result};
 
 use super::convert::{numbered_schema, rows_of};
@@ -153,6 +154,10 @@ impl<F: DatasetFunction> FunctionSource<F> {
 impl<F: DatasetFunction> Source for FunctionSource<F> {
     fn describe(&self) -> String {
         self.input.plan.described_as(std::any::type_name::<F>())
+    }
+
+    fn versions(&self) -> Vec<TableVersion> {
+        self.input.plan.versions()
     }
 
     fn schema(&self) -> SchemaRef {

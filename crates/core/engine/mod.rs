@@ -40,6 +40,11 @@ const STACK_BYTES: usize = 16 << 20;
 /// About what reading one sorted run back takes.
 const MERGED_RUN_BYTES: usize = 4 << 20;
 
+/// A thread with room for planning.
+pub fn thread(name: &str) -> std::thread::Builder {
+    std::thread::Builder::new().name(name.into()).stack_size(STACK_BYTES)
+}
+
 #[derive(Default)]
 pub(crate) struct Settings {
     pub threads: Option<usize>,

@@ -11,7 +11,7 @@ use tindra_model::{Error, Result};
 
 use super::{Expr, Operand};
 use crate::Cell;
-use crate::plan::{EngineResult, call, sql};
+use crate::plan::{EngineResult, call, sql, time_window};
 
 /// The SQL expression `text`, in which the column `_0` stands for the first argument, `_1` for the next, and so on.
 pub(crate) fn in_sql(name: String, text: String, arguments: Vec<Expr>) -> Expr {
@@ -174,6 +174,20 @@ pub fn date_format(column: impl Into<Expr>, pattern: &str) -> Expr {
 /// Text as a date, by a pattern such as `dd/MM/yyyy`.
 pub fn to_date(column: impl Into<Expr>, pattern: &str) -> Expr {
     with_constants("to_date", vec![column.into()], vec![quoted(pattern)])
+}
+
+/// The stretch of time that a timestamp is in, as a column `window` with the fields `start` and `end`. Windows have
+/// a `length` such as `"10 minutes"`, and are counted from 1970 in UTC. Grouping by one leaves out null times.
+pub fn window(time: impl Into<Expr>, length: &str) -> Expr {
+    sliding_window(time, length, length)
+}
+
+/// A key for grouping by windows that start every `slide`, so that a row counts in each one that it is in.
+pub fn sliding_window(time: impl Into<Expr>, length: &str, slide: &str) -> Expr {
+    let lengths = [df::lit(length), df::lit(slide)];
+    time.into().map("window".into(), move |time, _| {
+        Ok(time_window::function().call([time].into_iter().chain(lengths.clone()).collect()))
+    })
 }
 
 /// Applies a Rust function to each value of a column. It sees nulls only if it takes an `Option`; otherwise null

@@ -9,6 +9,7 @@ use super::DataFrame;
 use crate::expr::{Expr, Operand, col, count_rows, when};
 use crate::plan::EngineResult;
 use crate::plan::arithmetic::check_sums;
+use crate::plan::time_window::spread_windows;
 
 /// The most values that a pivot finds by itself.
 const MAX_PIVOT_VALUES: usize = 1000;
@@ -51,6 +52,7 @@ impl DataFrame {
             grouped
                 .project(keys.into_iter().chain(outputs))
                 .and_then(LogicalPlanBuilder::build)
+                .and_then(spread_windows)
                 .and_then(check_sums)
                 .engine()?,
         )

@@ -26,6 +26,7 @@ pub use join::JoinType;
 pub use partitions::StorageLevel;
 pub use steps::MakeSteps;
 pub(crate) use steps::Remake;
+use tindra_model::format::TableVersion;
 use tindra_model::{Error, Result};
 
 use crate::Session;
@@ -82,6 +83,11 @@ impl DataFrame {
     /// The names of the columns.
     pub fn columns(&self) -> Vec<String> {
         self.plan.logical.schema().fields().iter().map(|field| field.name().clone()).collect()
+    }
+
+    /// The Delta tables that the rows come from, each with its version.
+    pub fn table_versions(&self) -> Vec<TableVersion> {
+        self.plan.versions()
     }
 
     /// Names this frame for [`Session::sql`], replacing any view of that name.

@@ -58,7 +58,7 @@ impl DataFrame {
     }
 
     /// A frame whose rows have the same partitions and order in every action and every run: this one, or a
-    /// cache of it if it shuffles.
+    /// cache of it if it shuffles or reads a database.
     #[must_use]
     pub fn stable(&self) -> Self {
         if self.plan.is_partitioned() { self.clone() } else { self.cache() }

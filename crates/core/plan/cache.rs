@@ -7,6 +7,7 @@ use arrow::datatypes::SchemaRef;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tindra_model::Result;
+use tindra_model::format::TableVersion;
 
 use super::deal::Deal;
 use super::{Batches, Opener, Plan, Reader, Rows, Shipped, Source, chain, stored};
@@ -197,6 +198,10 @@ impl Source for CachedSource {
         })
     }
 
+    fn versions(&self) -> Vec<TableVersion> {
+        self.plan.versions()
+    }
+
     fn schema(&self) -> SchemaRef {
         self.plan.schema()
     }
@@ -229,19 +234,24 @@ impl Source for CachedSource {
 pub(crate) struct Checkpoint {
     schema: SchemaRef,
     rows: Option<usize>,
+    versions: Vec<TableVersion>,
     partitions: Kept,
 }
 
 impl Checkpoint {
     pub fn new(plan: &Plan) -> Result<Self> {
         let partitions = Kept::eager(&plan.in_canonical_order()?, StorageLevel::DiskOnly, None)?;
-        Ok(Self { schema: plan.schema(), rows: plan.input_rows(), partitions })
+        Ok(Self { schema: plan.schema(), rows: plan.input_rows(), versions: plan.versions(), partitions })
     }
 }
 
 impl Source for Checkpoint {
     fn describe(&self) -> String {
         "a checkpoint".into()
+    }
+
+    fn versions(&self) -> Vec<TableVersion> {
+        self.versions.clone()
     }
 
     fn schema(&self) -> SchemaRef {

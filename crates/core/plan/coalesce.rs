@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow::datatypes::SchemaRef;
 use serde::{Deserialize, Serialize};
 use tindra_model::Result;
+use tindra_model::format::TableVersion;
 
 use super::{Derive, Partitioned, Plan, Reader, Rows, Source, chain, run_of};
 use crate::engine::Engine;
@@ -17,6 +18,10 @@ pub(crate) struct CoalescedSource {
 impl Source for CoalescedSource {
     fn describe(&self) -> String {
         self.plan.described_as(&format!("at most {} partitions", self.most))
+    }
+
+    fn versions(&self) -> Vec<TableVersion> {
+        self.plan.versions()
     }
 
     fn schema(&self) -> SchemaRef {

@@ -15,6 +15,7 @@ use datafusion::prelude::SessionConfig;
 use futures::StreamExt;
 use serde::{Deserialize, Serialize};
 use tindra_model::Result;
+use tindra_model::format::TableVersion;
 
 use super::scan::{Runner, all_of, source_of};
 use super::{
@@ -25,7 +26,7 @@ use crate::remote::{Recipe, Site, wire};
 use crate::{BATCH_ROWS, PARTITION_ROWS};
 
 /// Waits for a future that does its work when polled. Inside a tokio task, the task's budget must not pause it.
-pub(super) fn finish<F: Future>(future: F) -> F::Output {
+pub fn finish<F: Future>(future: F) -> F::Output {
     pollster::block_on(tokio::task::coop::unconstrained(future))
 }
 
@@ -83,6 +84,25 @@ impl Plan {
     /// About how many rows go into the plan.
     pub fn input_rows(&self) -> Option<usize> {
         self.sources().ok()?.iter().map(|(_, source)| source.rows()).sum()
+    }
+
+    /// The versioned tables that the rows come from, each once.
+    pub fn versions(&self) -> Vec<TableVersion> {
+        let sources = self.sources().unwrap_or_default();
+        Vec::from_iter(indexmap::IndexSet::<_>::from_iter(sources.iter().flat_map(|(_, source)| source.versions())))
+    }
+
+    /// Whether a source may give other rows each time.
+    pub fn is_live(&self) -> bool {
+        self.sources()
+            .unwrap_or_default()
+            .iter()
+            .any(|(_, source)| source.external().is_some_and(|table| table.is_live()))
+    }
+
+    /// Plans it for this machine, and computes only what its sources need first.
+    pub fn check(&self) -> Result<()> {
+        self.compile(SessionConfig::new().with_target_partitions(1)).map(drop)
     }
 
     /// The optimised plan and its sources. Reads nothing.

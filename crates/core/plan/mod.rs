@@ -6,6 +6,7 @@ mod conform;
 mod deal;
 mod distribute;
 mod execute;
+mod external;
 mod function;
 mod nodes;
 mod optimiser;
@@ -24,16 +25,20 @@ pub(crate) mod arithmetic;
 pub(crate) mod portable;
 pub(crate) mod seconds;
 pub(crate) mod sql;
+pub(crate) mod time_window;
 
 use std::sync::Arc;
 
 pub(crate) use cache::{CachedSource, Checkpoint, Keep};
 pub(crate) use coalesce::CoalescedSource;
-pub(crate) use conform::{all_nullable, conform};
+pub use conform::conform;
+pub(crate) use conform::{all_nullable, conform_exactly};
 use datafusion::error::DataFusionError;
 use datafusion::logical_expr::LogicalPlan;
 pub(crate) use deal::{Deal, group_rows, key_bytes};
-pub use execute::config;
+pub use execute::{config, finish};
+pub(crate) use external::ExternalSource;
+pub use external::external_of;
 pub(crate) use function::{Origin, call, describe_call, remake_call};
 pub use nodes::describe_node;
 pub(crate) use position::PositionedSource;
@@ -41,9 +46,8 @@ pub(crate) use prune::{Bounds, Zones};
 pub(crate) use range::RangeSource;
 pub(crate) use rows::{Derive, Derives, Opener, Partitioned, Rows, Shipped, Visit, Visits};
 pub(crate) use scan::scan;
-pub(crate) use source::{
-    Batches, Items, MemorySource, Reader, Source, chain, check_partitions, run_of, slices, starts,
-};
+pub use source::{Batches, Reader};
+pub(crate) use source::{Items, MemorySource, Source, chain, check_partitions, run_of, slices, starts};
 use tindra_model::{Error, ErrorKind, Result};
 pub(crate) use views::as_views;
 

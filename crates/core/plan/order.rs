@@ -9,7 +9,7 @@ use datafusion::logical_expr::{Expr, LogicalPlan, Sort, SortExpr};
 use tindra_model::Result;
 
 use super::scan::source_of;
-use super::{EngineResult, Plan};
+use super::{EngineResult, Plan, external_of};
 
 pub(super) fn has_subquery(node: &LogicalPlan) -> bool {
     node.apply_subqueries(|_| Ok(TreeNodeRecursion::Stop)).is_ok_and(|outcome| outcome == TreeNodeRecursion::Stop)
@@ -29,7 +29,16 @@ fn is_narrow(node: &LogicalPlan) -> bool {
 
 /// Whether the plan's partitions are those of its sources, so that each can be computed alone, again and again.
 pub(super) fn is_partitioned(plan: &LogicalPlan) -> bool {
-    plan.exists(|node| Ok(!is_narrow(node))).is_ok_and(|wide| !wide)
+    let is_live = |node: &LogicalPlan| external_of(node).is_some_and(|table| table.is_live());
+    plan.exists(|node| Ok(!is_narrow(node) || is_live(node))).is_ok_and(|wide| !wide)
+}
+
+/// Whether the rows come over one connection, in the order that a server chose.
+fn is_one_stream(plan: &LogicalPlan) -> bool {
+    match plan.inputs().as_slice() {
+        [input] => is_narrow(plan) && is_one_stream(input),
+        _ => external_of(plan).is_some_and(|table| table.partitions().is_ok_and(|count| count == 1)),
+    }
 }
 
 /// Whether the plan takes the first rows of its sources, which only reading them in one stream can tell.
@@ -58,7 +67,7 @@ fn sort_fully(input: Arc<LogicalPlan>, mut keys: Vec<SortExpr>, fetch: Option<us
 
 fn canonical(plan: LogicalPlan) -> DfResult<LogicalPlan> {
     match plan {
-        _ if is_partitioned(&plan) => Ok(plan),
+        _ if is_partitioned(&plan) || is_one_stream(&plan) => Ok(plan),
         LogicalPlan::Sort(sort) => Ok(sort_fully(sort.input, sort.expr, sort.fetch)),
         _ if is_arranged(&plan) => Ok(plan.map_children(|input| canonical(input).map(Transformed::yes))?.data),
         _ => Ok(sort_fully(Arc::new(plan), vec![], None)),

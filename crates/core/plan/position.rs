@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, Int64Array};
 use arrow::datatypes::{DataType, Field, SchemaRef};
 use serde::{Deserialize, Serialize};
+use tindra_model::format::TableVersion;
 
 use tindra_model::{Result, schema};
 
@@ -34,6 +35,10 @@ impl PositionedSource {
 impl Source for PositionedSource {
     fn describe(&self) -> String {
         self.plan.described_as("the numbered rows")
+    }
+
+    fn versions(&self) -> Vec<TableVersion> {
+        self.plan.versions()
     }
 
     fn schema(&self) -> SchemaRef {

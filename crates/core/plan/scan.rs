@@ -86,8 +86,10 @@ impl Table {
         Err(Error::new(ErrorKind::Cluster, cause))
     }
 
-    fn open(&self, columns: Vec<usize>) -> Result<Rows> {
-        let Some(remote) = &self.engine.remote else { return self.source.clone().open(columns) };
+    fn open(&self, columns: Vec<usize>, filters: &[Expr], limit: Option<usize>) -> Result<Rows> {
+        let Some(remote) = &self.engine.remote else {
+            return self.source.narrowed(filters, limit).unwrap_or_else(|| self.source.clone()).open(columns);
+        };
         let ship = || match self.source.is_on_driver() {
             true => stored::ship(remote, stored::store(remote, &all_of(&self.engine, &self.source)?)?).map(Some),
             false => self.source.ship(remote).transpose(),
@@ -153,7 +155,7 @@ impl TableProvider for Table {
 
     fn supports_filters_pushdown(&self, filters: &[&Expr]) -> DfResult<Vec<TableProviderFilterPushDown>> {
         use TableProviderFilterPushDown::{Inexact, Unsupported};
-        Ok(vec![if self.source.has_zones() { Inexact } else { Unsupported }; filters.len()])
+        Ok(vec![if self.source.takes_filters() { Inexact } else { Unsupported }; filters.len()])
     }
 
     async fn scan(
@@ -161,7 +163,7 @@ impl TableProvider for Table {
         state: &dyn Session,
         projection: Option<&Vec<usize>>,
         filters: &[Expr],
-        _limit: Option<usize>,
+        limit: Option<usize>,
     ) -> DfResult<Arc<dyn ExecutionPlan>> {
         if let Some(runner) = state.config().get_extension::<Runner>() {
             self.check_runner(&runner.0).map_err(external)?;
@@ -179,7 +181,8 @@ impl TableProvider for Table {
         };
         let admit =
             Admit { schema: schema.clone(), skipped, is_counted: self.source.is_original(), compacts: lanes.is_some() };
-        let rows = self.open(columns).and_then(|rows| rows.derive(&self.engine, admit)).map_err(external)?;
+        let rows =
+            self.open(columns, filters, limit).and_then(|rows| rows.derive(&self.engine, admit)).map_err(external)?;
         Ok(ScanExec::over(rows, schema, [partitions, count], self.source.rows()))
     }
 }

@@ -5,14 +5,17 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Field, SchemaRef};
+use datafusion::logical_expr::Expr;
+use tindra_model::format::TableVersion;
 use tindra_model::{Error, Result};
 
 use super::{Plan, Rows, Shipped, Zones};
 use crate::BATCH_ROWS;
+use crate::connect::External;
 use crate::remote::Remote;
 
 /// The batches of one partition.
-pub(crate) type Batches = Items<RecordBatch>;
+pub type Batches = Items<RecordBatch>;
 
 /// Values that are computed as they are asked for.
 pub(crate) type Items<T> = Box<dyn Iterator<Item = Result<T>> + Send>;
@@ -49,7 +52,7 @@ pub(crate) fn check_partitions(count: usize) -> Result<()> {
 }
 
 /// Reads a partition, on the calling thread.
-pub(crate) type Reader = Arc<dyn Fn(usize) -> Result<Batches> + Send + Sync>;
+pub type Reader = Arc<dyn Fn(usize) -> Result<Batches> + Send + Sync>;
 
 /// Rows in partitions that the data fixes: every read gives the same batches in the same order.
 ///
@@ -84,9 +87,24 @@ pub(crate) trait Source: Send + Sync {
         true
     }
 
-    /// Whether [`Source::zones`] can tell anything.
-    fn has_zones(&self) -> bool {
+    /// Whether [`Source::zones`] or [`Source::narrowed`] can make use of a filter.
+    fn takes_filters(&self) -> bool {
         false
+    }
+
+    /// The same partitions, perhaps without rows that fail the filters or come after the limit.
+    fn narrowed(&self, _filters: &[Expr], _limit: Option<usize>) -> Option<Arc<dyn Source>> {
+        None
+    }
+
+    /// The table, if this is another system's.
+    fn external(&self) -> Option<Arc<dyn External>> {
+        None
+    }
+
+    /// The versioned tables that the rows come from.
+    fn versions(&self) -> Vec<TableVersion> {
+        vec![]
     }
 
     /// What is known of these columns in a partition, without reading it.

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use encoding_rs::{Encoding, UTF_8};
@@ -21,11 +21,17 @@ const MAX_RECORD_BYTES: usize = 128 << 20;
 
 /// UTF-8 text that can be read from any offset.
 pub(super) struct TextFile {
-    snapshot: Snapshot,
-    /// The text, in a nameless temporary file, if the file itself is compressed, in another encoding or a pipe.
-    decoded: Option<Mutex<Opened>>,
+    path: PathBuf,
+    content: Content,
     start: u64,
     end: u64,
+}
+
+enum Content {
+    File(Snapshot),
+    /// The text, in a nameless temporary file, if the file itself is compressed, in another encoding or a pipe.
+    Decoded(Mutex<Opened>),
+    Memory(Vec<u8>),
 }
 
 /// Whole records of a [`TextFile`].
@@ -50,20 +56,30 @@ impl TextFile {
             let (marked, mark) = Encoding::for_bom(&head).unwrap_or((encoding.unwrap_or(UTF_8), 0));
             let compression = suffixes(path).0;
             if compression.is_none() && marked == UTF_8 && file.can_seek()? {
-                return Ok(Self { end: snapshot.bytes(), snapshot, decoded: None, start: mark as u64 });
+                return Ok(Self {
+                    path: path.into(),
+                    end: snapshot.bytes(),
+                    content: Content::File(snapshot),
+                    start: mark as u64,
+                });
             }
             let bytes = decompressed(head.as_slice().chain(file), compression)?;
             let mut text =
                 DecodeReaderBytesBuilder::new().encoding(encoding).utf8_passthru(true).strip_bom(true).build(bytes);
             let mut decoded = tempfile::tempfile()?;
             let end = std::io::copy(&mut text, &mut std::io::BufWriter::with_capacity(1 << 20, &mut decoded))?;
-            Ok(Self { snapshot, decoded: Some(Mutex::new(Opened::File(decoded))), start: 0, end })
+            Ok(Self { path: path.into(), content: Content::Decoded(Mutex::new(Opened::File(decoded))), start: 0, end })
         };
         open().map(Arc::new).map_err(|cause: std::io::Error| Error::file(path, cause))
     }
 
+    /// Text that errors say is from `path`.
+    pub fn in_memory(path: &Path, text: Vec<u8>) -> Arc<Self> {
+        Arc::new(Self { path: path.into(), start: 0, end: text.len() as u64, content: Content::Memory(text) })
+    }
+
     pub fn path(&self) -> &Path {
-        &self.snapshot.path
+        &self.path
     }
 
     /// The number of chunks, roughly.
@@ -74,9 +90,10 @@ impl TextFile {
     fn read(&self, offset: u64, length: usize) -> Result<Vec<u8>> {
         let length = length.min(usize::try_from(self.end - offset).unwrap_or(usize::MAX));
         let mut bytes = Vec::with_capacity(length);
-        let outcome = match &self.decoded {
-            Some(decoded) => decoded.lock().read_at(offset, length, &mut bytes),
-            None => self.snapshot.reopen()?.read_at(offset, length, &mut bytes),
+        let outcome = match &self.content {
+            Content::Memory(text) => (&text[offset as usize..][..length]).read_to_end(&mut bytes),
+            Content::Decoded(decoded) => decoded.lock().read_at(offset, length, &mut bytes),
+            Content::File(snapshot) => snapshot.reopen()?.read_at(offset, length, &mut bytes),
         };
         match outcome {
             Ok(count) if count == length => Ok(bytes),

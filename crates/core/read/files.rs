@@ -10,14 +10,13 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
+use tindra_model::Result;
 use tindra_model::storage::{self, Stamp};
-use tindra_model::vector::numbers;
-use tindra_model::{Error, Result};
 
 use super::paths::partition_values;
 use super::reopen::Reopen;
 use crate::engine::{Engine, guard};
-use crate::plan::{Batches, Bounds, Reader, Rows, Shipped, Source, Zones, as_views, conform};
+use crate::plan::{Batches, Bounds, Reader, Rows, Shipped, Source, Zones, as_views, conform_exactly};
 use crate::remote::{Remote, wire};
 use crate::{Format, Phase};
 
@@ -90,20 +89,6 @@ fn type_of_folders(values: Vec<&str>) -> DataType {
         .unwrap_or(DataType::Utf8)
 }
 
-/// A cast to integers would cut a fraction short without a word.
-fn check_whole(column: &ArrayRef, wanted: &Field) -> Result<()> {
-    let found = column.data_type();
-    if wanted.data_type().is_integer()
-        && found.is_numeric()
-        && !found.is_integer()
-        && let Some(value) = numbers(column)?.iter().find(|value| value.fract().abs() > 0.0)
-    {
-        let name = wanted.name();
-        return Err(Error::data(format!("column {name:?} has {value}, which is not an integer; give it another type")));
-    }
-    Ok(())
-}
-
 impl FileSource {
     pub fn new(
         engine: &Arc<Engine>,
@@ -174,10 +159,7 @@ impl FileSource {
                 (None, _) => new_null_array(field.data_type(), rows),
             };
         let columns: Vec<ArrayRef> = wanted.fields().iter().map(column).collect();
-        let whole = columns.iter().zip(wanted.fields()).try_for_each(|(column, field)| check_whole(column, field));
-        whole
-            .and_then(|()| conform(wanted, &columns, rows))
-            .map_err(|error| error.context(self.listing.paths[file].display()))
+        conform_exactly(wanted, &columns, rows).map_err(|error| error.context(self.listing.paths[file].display()))
     }
 }
 
@@ -221,7 +203,7 @@ impl Source for FileSource {
         Some(Arc::new(Self { listing: Listing { schema, ..self.listing.clone() }, ..self.clone() }))
     }
 
-    fn has_zones(&self) -> bool {
+    fn takes_filters(&self) -> bool {
         self.splits.first().is_some_and(|split| split.zones.is_some() || !self.listing.constants[split.file].is_empty())
     }
 

@@ -1,6 +1,5 @@
 //! LIBSVM: `label [qid:N] index:value ...` on each line, with `#` comments.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array, RecordBatch};
@@ -88,23 +87,22 @@ impl Survey {
     }
 }
 
-pub(super) fn open(engine: &Engine, paths: &[PathBuf], options: &ReadOptions) -> Result<Contents> {
-    let files = engine.map_ordered(paths.iter(), |path| TextFile::open(path, options.encoding.as_deref()))?;
-    let chunks = engine.map_ordered(TextFile::lines_of(&files), |(file, chunk)| {
+pub(super) fn open(engine: &Engine, files: &[Arc<TextFile>], options: &ReadOptions) -> Result<Contents> {
+    let chunks = engine.map_ordered(TextFile::lines_of(files), |(file, chunk)| {
         let ((chunk, text), mut survey) = (chunk?, Survey::default());
         parse(&chunk, &text, |line| survey.add(line, options))?;
         Ok((file, chunk, survey))
     })?;
     let surveys = || chunks.iter().map(|(_, _, survey)| survey);
     if surveys().all(|survey| survey.rows == 0) && options.num_features.is_none() {
-        return Err(Error::file(&paths[0], "the file is empty; it needs at least one row"));
+        return Err(Error::file(files[0].path(), "the file is empty; it needs at least one row"));
     }
     let base = usize::from(!options.zero_based.unwrap_or_else(|| surveys().any(|survey| survey.has_zero)));
     let needed = (surveys().map(|survey| survey.highest).max().unwrap_or(0) + 1 - base).max(1);
     let width = options.num_features.unwrap_or(needed);
     if let Some((file, ..)) = chunks.iter().find(|(_, _, survey)| survey.highest >= width + base) {
         let cause = format!("there are {needed} features, but the option num_features is {width}; raise it");
-        return Err(Error::file(&paths[*file], cause));
+        return Err(Error::file(files[*file].path(), cause));
     }
 
     let mut fields = vec![number_field("label"), Features::numbered("features", width).sparse_field("features")];

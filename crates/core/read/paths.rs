@@ -7,6 +7,7 @@ use tindra_model::storage::{self, Objects};
 use tindra_model::{Error, Result};
 
 use crate::Format;
+use crate::connect::DELTA_LOG;
 
 /// What stands for null in the name of a folder.
 pub(crate) const NULL_FOLDER: &str = "__HIVE_DEFAULT_PARTITION__";
@@ -18,22 +19,10 @@ const MAX_DEPTH: usize = 32;
 
 /// The files that `path` stands for, in the order of their names; at least one.
 pub(crate) fn expand(path: &Path, format: Option<Format>) -> Result<Vec<PathBuf>> {
-    let (mut files, pattern) = (vec![], path.to_string_lossy());
-    let objects = storage::objects(path)?;
-    match fs::metadata(path) {
-        _ if let Some(objects) = objects => files = list_objects(objects, path)?,
-        Ok(found) if !found.is_dir() => return Ok(vec![path.into()]),
-        Ok(_) => walk(path, 0, &mut files)?,
-        Err(_) if pattern.contains(WILDCARDS) => {
-            for found in glob::glob(&pattern).map_err(|cause| Error::file(path, cause))? {
-                visit(found.map_err(|cause| Error::file(path, cause))?, 0, &mut files)?;
-            }
-        }
-        Err(cause) => return Err(Error::file(path, cause)),
-    }
+    let mut files = list(path)?;
     // A folder of data may also hold a README, or data of other kinds when a format is asked for.
     let wanted = |file: &PathBuf| Format::of_path(file).is_ok_and(|found| format.is_none_or(|format| format == found));
-    let is_folder = path.is_dir() || objects.is_some() && !pattern.contains(WILDCARDS);
+    let is_folder = path.is_dir() || storage::objects(path)?.is_some() && !path.to_string_lossy().contains(WILDCARDS);
     if is_folder && format != Some(Format::Text) && files.iter().any(wanted) {
         for file in files.extract_if(.., |file| !wanted(file)) {
             tracing::warn!("{} is not read, because its suffix is not that of the other files", file.display());
@@ -45,6 +34,23 @@ pub(crate) fn expand(path: &Path, format: Option<Format>) -> Result<Vec<PathBuf>
     Ok(files)
 }
 
+/// All files that `path` stands for, but for hidden ones, in the order of their names.
+pub fn list(path: &Path) -> Result<Vec<PathBuf>> {
+    let (mut files, pattern) = (vec![], path.to_string_lossy());
+    match fs::metadata(path) {
+        _ if let Some(objects) = storage::objects(path)? => files = list_objects(objects, path)?,
+        Ok(found) if !found.is_dir() => return Ok(vec![path.into()]),
+        Ok(_) => walk(path, 0, &mut files)?,
+        Err(_) if pattern.contains(WILDCARDS) => {
+            for found in glob::glob(&pattern).map_err(|cause| Error::file(path, cause))? {
+                visit(found.map_err(|cause| Error::file(path, cause))?, 0, &mut files)?;
+            }
+        }
+        Err(cause) => return Err(Error::file(path, cause)),
+    }
+    Ok(files)
+}
+
 /// What Spark and editors leave beside data, such as `_SUCCESS`.
 fn is_hidden(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
@@ -52,7 +58,10 @@ fn is_hidden(path: &Path) -> bool {
 }
 
 fn delta_table(folder: &Path) -> Error {
-    Error::file(folder, "this is a Delta table, whose files cannot be read without its log; export it to Parquet")
+    Error::file(
+        folder,
+        "this is a Delta table, whose files make sense only with its log; give its own path, and no other format",
+    )
 }
 
 /// The objects that a URL stands for, by the rules for files.
@@ -75,7 +84,7 @@ fn list_objects(objects: &dyn Objects, url: &Path) -> Result<Vec<PathBuf>> {
     let below = |file: &PathBuf| Vec::from_iter(file.ancestors().take_while(|part| *part != root).map(PathBuf::from));
     for part in files.iter().flat_map(below) {
         let folder = part.parent().unwrap_or(root);
-        if part.ends_with("_delta_log") {
+        if part.ends_with(DELTA_LOG) {
             return Err(delta_table(folder));
         } else if part.ends_with(INCOMPLETE) {
             let cause = format!(
@@ -103,7 +112,7 @@ fn walk(folder: &Path, depth: usize, files: &mut Vec<PathBuf>) -> Result<()> {
     if depth > MAX_DEPTH {
         return Err(Error::file(folder, format!("folders are nested more than {MAX_DEPTH} deep")));
     }
-    if folder.join("_delta_log").exists() {
+    if folder.join(DELTA_LOG).exists() {
         return Err(delta_table(folder));
     }
     let entries = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
@@ -137,4 +146,11 @@ pub(crate) fn partition_values(root: &Path, file: &Path) -> Vec<(String, Option<
     let decode = |text: &str| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
     let pairs = folders.filter_map(|folder| folder.to_str()?.split_once('='));
     pairs.map(|(key, value)| (decode(key), (value != NULL_FOLDER).then(|| decode(value)))).collect()
+}
+
+/// The cause of an error, without the file and the line that it starts with.
+pub(super) fn without_place(error: Error, file: &Path) -> Error {
+    let message = error.to_string();
+    let cause = message.strip_prefix(&*file.to_string_lossy()).and_then(|rest| rest.split_once(": "));
+    cause.map_or(error.clone(), |(_, cause)| Error::new(error.kind(), cause))
 }

@@ -1,13 +1,11 @@
 //! Plain text, a row for each line.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, StringArray};
 use arrow::datatypes::{DataType, Field};
 use tindra_model::Result;
 
-use super::ReadOptions;
 use super::chunks::{Chunk, TextFile};
 use super::files::{Contents, Split};
 use crate::BATCH_ROWS;
@@ -16,9 +14,8 @@ use crate::plan::Batches;
 
 const COLUMN: &str = "value";
 
-pub(super) fn open(engine: &Engine, paths: &[PathBuf], options: &ReadOptions) -> Result<Contents> {
-    let files = engine.map_ordered(paths.iter(), |path| TextFile::open(path, options.encoding.as_deref()))?;
-    let splits = engine.map_ordered(TextFile::lines_of(&files), |(file, chunk)| {
+pub(super) fn open(engine: &Engine, files: &[Arc<TextFile>]) -> Result<Contents> {
+    let splits = engine.map_ordered(TextFile::lines_of(files), |(file, chunk)| {
         let (chunk, text) = chunk?;
         Ok(Split::new(file, memchr::memchr_iter(b'\n', &text).count(), move |_| decode(&chunk)))
     })?;

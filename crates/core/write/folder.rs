@@ -14,6 +14,7 @@ use super::objects::publish;
 use super::parts::fill;
 use super::{DataFrameWriter, SaveMode};
 use crate::Format;
+use crate::connect::DELTA_LOG;
 use crate::read::paths::{self, INCOMPLETE};
 
 const DRAFT: &str = ".tindra-draft.";
@@ -56,7 +57,7 @@ fn check_append(writer: &DataFrameWriter, format: Format, path: &Path) -> Result
         paths::partition_values(path, &files[0]).into_iter().map(|(key, _)| key).collect(),
         Format::of_path(&files[0]),
     );
-    if keys != writer.partition_by {
+    if keys != writer.options.partition_by {
         let cause = format!("this is partitioned by [{}]; set partition_by to the same", names::list(&keys));
         return Err(Error::file(path, cause));
     }
@@ -87,7 +88,7 @@ fn add_files(draft: &Path, target: &Path, names: &[PathBuf]) -> io::Result<()> {
 }
 
 fn write_objects(writer: &DataFrameWriter, encoding: Encoding, path: &Path, objects: &dyn Objects) -> Result<()> {
-    let (failed, appends) = (|cause: io::Error| Error::file(path, cause), writer.mode == SaveMode::Append);
+    let (failed, appends) = (|cause: io::Error| Error::file(path, cause), writer.options.mode == SaveMode::Append);
     let mut earlier = objects.list(path).map_err(failed)?;
     let names = |file: &Path| {
         Vec::from_iter(file.strip_prefix(path).into_iter().flatten().map(|part| part.to_string_lossy().into_owned()))
@@ -120,8 +121,8 @@ pub(super) fn write(writer: &DataFrameWriter, encoding: Encoding, path: &Path) -
     let failed = |cause: io::Error| Error::file(path, cause);
     let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path)).map_err(failed)?;
     let (target, has_files) = (target.components().as_path(), path.is_dir() && paths::expand(path, None).is_ok());
-    let appends = writer.mode == SaveMode::Append;
-    if appends && (has_files || path.join("_delta_log").exists()) {
+    let appends = writer.options.mode == SaveMode::Append;
+    if appends && (has_files || path.join(DELTA_LOG).exists()) {
         check_append(writer, encoding.format, path)?;
     } else if !appends
         && let Some(foreign) = target.exists().then(|| foreign_entry(target)).transpose().map_err(failed)?.flatten()
@@ -134,7 +135,7 @@ pub(super) fn write(writer: &DataFrameWriter, encoding: Encoding, path: &Path) -
     let (draft, earlier) = (hidden.path().join("new"), hidden.path().join("old"));
     let tag = hidden.path().extension().unwrap_or_default().to_string_lossy();
     let names = fill(writer, encoding, [path.into(), draft.clone()], &tag, !(appends && has_files))?;
-    match writer.mode {
+    match writer.options.mode {
         SaveMode::Append => add_files(&draft, target, &names),
         SaveMode::Overwrite if target.exists() => fs::rename(target, &earlier)
             .and_then(|()| fs::rename(&draft, target).or_else(|cause| fs::rename(&earlier, target).and(Err(cause)))),

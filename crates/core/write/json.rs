@@ -11,7 +11,8 @@ use arrow::json::writer::{Encoder, EncoderFactory, EncoderOptions, LineDelimited
 use tindra_model::Result;
 use tindra_model::param::Param;
 
-pub(super) fn encode(batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()> {
+/// Appends a line for each row.
+pub fn encode(batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()> {
     let builder = WriterBuilder::new().with_explicit_nulls(true).with_encoder_factory(Arc::new(KeepNonFinite));
     let mut writer = builder.build::<_, LineDelimited>(out);
     writer.write(batch)?;

@@ -16,15 +16,19 @@ use std::path::Path;
 use std::time::Instant;
 
 use encode::{Encoding, Output};
+pub use json::encode as json_lines;
 use tindra_model::param::IntoParam;
 use tindra_model::{Error, Result, atomic, storage};
 
+use crate::connect::connector;
 use crate::{DataFrame, Format, Phase};
 
 tindra_model::choices! {
     /// What to do when the output exists.
+    #[derive(Default)]
     pub enum SaveMode {
         /// Fail.
+        #[default]
         Error = "error",
         /// Replace it, once the new output is complete. It may be what is being read.
         Overwrite = "overwrite",
@@ -40,16 +44,29 @@ tindra_model::choices! {
 pub struct DataFrameWriter {
     frame: DataFrame,
     format: Option<Format>,
-    mode: SaveMode,
-    partition_by: Vec<String>,
+    options: WriteOptions,
     for_spreadsheet: bool,
+}
+
+/// What a [`DataFrameWriter`] has been told.
+#[derive(Clone, Default)]
+pub struct WriteOptions {
+    /// See [`DataFrameWriter::mode`].
+    pub mode: SaveMode,
+    /// See [`DataFrameWriter::partition_by`].
+    pub partition_by: Vec<String>,
+    /// See [`DataFrameWriter::merge_schema`].
+    pub merge_schema: bool,
+    /// See [`DataFrameWriter::overwrite_schema`].
+    pub overwrite_schema: bool,
+    /// A writer's name and a number that it raises with each write. A table that has seen both takes no rows.
+    pub transaction: Option<(String, u64)>,
 }
 
 impl DataFrame {
     /// Writes the rows, with options.
     pub fn write(&self) -> DataFrameWriter {
-        let (frame, mode) = (self.clone(), SaveMode::Error);
-        DataFrameWriter { frame, format: None, mode, partition_by: vec![], for_spreadsheet: false }
+        DataFrameWriter { frame: self.clone(), format: None, options: WriteOptions::default(), for_spreadsheet: false }
     }
 
     /// Writes a new CSV file. Null is an empty cell and empty text is `""`.
@@ -90,13 +107,27 @@ impl DataFrameWriter {
     }
 
     /// What to do when the output exists. The default is to fail.
-    pub fn mode(self, mode: SaveMode) -> Self {
-        Self { mode, ..self }
+    pub fn mode(mut self, mode: SaveMode) -> Self {
+        self.options.mode = mode;
+        self
     }
 
     /// Writes a folder, with the rows of each value of these columns in a folder `column=value` within it.
-    pub fn partition_by(self, columns: impl IntoParam<Vec<String>>) -> Self {
-        Self { partition_by: columns.into_param(), ..self }
+    pub fn partition_by(mut self, columns: impl IntoParam<Vec<String>>) -> Self {
+        self.options.partition_by = columns.into_param();
+        self
+    }
+
+    /// Lets a Delta table gain the columns that it lacks. Its earlier rows are null in them.
+    pub fn merge_schema(mut self, merge_schema: bool) -> Self {
+        self.options.merge_schema = merge_schema;
+        self
+    }
+
+    /// Lets overwriting a Delta or database table replace its columns too, and not only its rows.
+    pub fn overwrite_schema(mut self, overwrite_schema: bool) -> Self {
+        self.options.overwrite_schema = overwrite_schema;
+        self
     }
 
     /// Writes CSV that is safe to open in a spreadsheet: text that starts with `=`, `+`, `-` or `@` gets a `'` in
@@ -107,28 +138,43 @@ impl DataFrameWriter {
 
     /// Writes one file; or a folder with a file for each partition, if the path is a folder or ends in `/`.
     /// Text is compressed if the path ends in `.gz` or `.zst`.
+    /// A Delta or database table is written in one transaction.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        let path = path.as_ref();
-        let encoding = Encoding::new(path, self.format, self.for_spreadsheet)?;
-        if !self.mode.allows(path)? {
-            return Ok(());
-        }
+        let (path, options) = (path.as_ref(), &self.options);
         if self.frame.columns().is_empty() {
             return Err(Error::file(path, "there are no columns to write"));
         }
-        if !self.partition_by.is_empty()
+        if options.overwrite_schema && (options.merge_schema || options.mode != SaveMode::Overwrite) {
+            return Err(Error::parameter("overwrite_schema needs the mode overwrite, and excludes merge_schema"));
+        }
+        match connector(path, self.format)? {
+            Some(_) if self.for_spreadsheet => Err(Error::file(path, "only CSV can be written for a spreadsheet")),
+            Some(connector) => connector.write(&self.frame, path, options),
+            None if options.merge_schema || options.overwrite_schema => {
+                Err(Error::file(path, "merge_schema and overwrite_schema are for Delta and database tables"))
+            }
+            None => self.save_files(path),
+        }
+    }
+
+    fn save_files(&self, path: &Path) -> Result<()> {
+        let encoding = Encoding::new(path, self.format, self.for_spreadsheet)?;
+        if !self.options.mode.allows(path)? {
+            return Ok(());
+        }
+        if !self.options.partition_by.is_empty()
             || storage::is_folder(path)?
             || path.to_string_lossy().ends_with(std::path::is_separator)
         {
             return folder::write(self, encoding, path);
         }
-        if self.mode == SaveMode::Append && storage::is_file(path)? {
+        if self.options.mode == SaveMode::Append && storage::is_file(path)? {
             return append::to_file(&self.frame, &encoding, path);
         }
         let mut computed = Instant::now();
         let write =
             |file: &mut _| encoding.write(Output::frame(&self.frame, path), file).map(|()| computed = Instant::now());
-        if self.mode == SaveMode::Overwrite {
+        if self.options.mode == SaveMode::Overwrite {
             atomic::write_file(path, write)
         } else {
             atomic::create_file(path, write)

@@ -109,13 +109,13 @@ pub(super) fn fill(
         field if field.data_type().is_nested() => Err(schema::wrong_type(field, "single values")),
         _ => Ok(all.index_of(name)?),
     };
-    let keys = writer.partition_by.iter().map(key).collect::<Result<Vec<_>>>()?;
+    let keys = writer.options.partition_by.iter().map(key).collect::<Result<Vec<_>>>()?;
     let others: Vec<usize> = (0..all.fields().len()).filter(|column| !keys.contains(column)).collect();
     if others.is_empty() || others.len() + keys.len() > all.fields().len() {
         return Err(Error::parameter("partition_by must name each column at most once, and leave one for the files"));
     }
     // Names sort in the order of writing, so that appended rows read back last.
-    let prefix = match writer.mode {
+    let prefix = match writer.options.mode {
         SaveMode::Append => format!("part-t{}-{tag}-", std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros()),
         _ => "part-".into(),
     };

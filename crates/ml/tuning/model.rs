@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow::array::ArrayRef;
 use serde_json::Value;
 use tindra_core::{DataFrame, Session, column};
-use tindra_model::format::SavedStage;
+use tindra_model::format::{SavedStage, TableVersion};
 use tindra_model::param::{ParamMap, Params};
 use tindra_model::{Error, ErrorKind, Load, Result, attributes};
 
@@ -123,8 +123,17 @@ impl<S: Splitter> Transformer for SearchModel<S> {
 
     fn to_saved(&self) -> Result<SavedStage> {
         let mut saved = SavedStage::new(self).with_state(&self.outcome)?;
-        saved.stages = self.best.to_saved()?.stages;
+        let best = self.best.to_saved()?;
+        (saved.stages, saved.trained_on) = (best.stages, best.trained_on);
         Ok(saved)
+    }
+
+    fn trained_on(&self) -> &[TableVersion] {
+        self.best.trained_on()
+    }
+
+    fn set_trained_on(&mut self, tables: Vec<TableVersion>) {
+        self.best.set_trained_on(tables);
     }
 
     fn stages(&self) -> &[Arc<dyn Transformer>] {

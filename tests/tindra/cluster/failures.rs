@@ -7,6 +7,7 @@ use tindra::cluster::Cluster;
 use tindra::prelude::*;
 
 use super::{forest, kmeans, pagerank, sample};
+use crate::cluster::farm::Farm;
 use crate::processes::*;
 use crate::support::*;
 

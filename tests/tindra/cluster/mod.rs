@@ -2,6 +2,7 @@
 
 mod access;
 mod failures;
+pub mod farm;
 mod results;
 
 use tindra::prelude::*;

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use tindra::prelude::*;
 
 use super::{forest, kmeans, pagerank, sample};
+use crate::cluster::farm::Farm;
 use crate::processes::*;
 use crate::support::*;
 

@@ -31,7 +31,7 @@ use indexmap::IndexMap;
 use tindra_model::{Error, ErrorKind, Result, names};
 
 use super::execute::{finish, state_builder};
-use super::{EngineResult, Plan, arithmetic, seconds};
+use super::{EngineResult, Plan, arithmetic, seconds, time_window};
 use crate::engine::Engine;
 
 fn state(engine: &Engine) -> Result<SessionState> {
@@ -52,6 +52,7 @@ pub(crate) fn with_functions(builder: SessionStateBuilder) -> Result<SessionStat
     // Spark's version cannot slide over a window.
     state.register_udaf(avg_udaf()).engine()?;
     state.register_udf(seconds::function()).engine()?;
+    state.register_udf(time_window::function()).engine()?;
     for ties_to_even in [false, true] {
         state.register_udf(round::Round::function(ties_to_even)).engine()?;
     }
@@ -101,6 +102,7 @@ pub(crate) fn query(engine: &Arc<Engine>, views: &IndexMap<String, LogicalPlan>,
     let plan = state
         .analyzer()
         .execute_and_check(plan, state.config_options(), |_, _| {})
+        .and_then(time_window::spread_windows)
         .and_then(arithmetic::check_sums)
         .engine()?;
     if explain {

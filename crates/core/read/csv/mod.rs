@@ -11,7 +11,6 @@ mod records;
 mod spelling;
 
 use std::collections::HashSet;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow::array::{RecordBatch, RecordBatchOptions};
@@ -52,14 +51,13 @@ struct Survey<'a> {
 
 pub(super) fn open(
     engine: &Engine,
-    paths: &[PathBuf],
+    texts: &[Arc<TextFile>],
     format: Format,
     options: &ReadOptions,
     types: &[Field],
 ) -> Result<Contents> {
-    let files = engine.map_ordered(paths.iter(), |path| {
-        let file = TextFile::open(path, options.encoding.as_deref())?;
-        Ok(Dialect::of(&file, format == Format::EdgeList, options)?.map(|dialect| (file, Arc::new(dialect))))
+    let files = engine.map_ordered(texts.iter(), |file| {
+        Ok(Dialect::of(file, format == Format::EdgeList, options)?.map(|dialect| (file.clone(), Arc::new(dialect))))
     })?;
     let mut columns = Columns::new();
     for name in files.iter().flatten().flat_map(|(_, dialect)| &dialect.names) {
@@ -67,7 +65,7 @@ pub(super) fn open(
         columns.entry(name.clone()).or_insert_with(|| no_evidence(given, options));
     }
     if columns.is_empty() {
-        return Err(Error::file(&paths[0], "the file is empty; it needs at least a line of column names"));
+        return Err(Error::file(texts[0].path(), "the file is empty; it needs at least a line of column names"));
     }
     let survey = Survey { engine, options };
     let progress = engine.progress("reading", files.iter().flatten().map(|(file, _)| file.chunk_count()).sum());
@@ -97,6 +95,21 @@ pub(super) fn open(
     let fields = columns.iter().map(|(name, evidence)| field(name, evidence)).collect();
     let (columns, options) = (Arc::new(columns), Arc::new(options.clone()));
     Ok(Contents { fields, splits: surveyed.into_iter().map(|chunk| chunk.into_split(&columns, &options)).collect() })
+}
+
+/// The rows below a file's header, unparsed.
+pub(super) fn records(file: &TextFile, text: Vec<u8>, options: &ReadOptions) -> Result<super::Records> {
+    let Some(Dialect { syntax, data_start, .. }) = Dialect::of(file, false, options)? else {
+        return Ok(super::Records::default());
+    };
+    // A quote at fault shows when its record is parsed.
+    let (mut body, mut cells) = (text[data_start..].to_vec(), vec![]);
+    let _ = syntax.normalise(&mut body);
+    let mut rows = records::Records::new(&body, syntax.delimiter);
+    let starts = std::iter::from_fn(|| rows.next_into(&mut cells).inspect(|_| cells.clear()));
+    let starts: Vec<usize> = starts.map(|start| data_start + start).chain([text.len()]).collect();
+    let (places, delimiter) = (starts.windows(2).map(|pair| pair[0]..pair[1]).collect(), char::from(syntax.delimiter));
+    Ok(super::Records { text, places, header: data_start, delimiter: Some(delimiter.into()) })
 }
 
 fn no_evidence(given: Option<DataType>, options: &ReadOptions) -> Evidence {

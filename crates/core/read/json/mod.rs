@@ -5,7 +5,7 @@ mod records;
 mod shape;
 
 use std::io::Cursor;
-use std::path::PathBuf;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema};
@@ -14,7 +14,6 @@ use records::Layout;
 use shape::Shape;
 use tindra_model::{Error, Result};
 
-use super::ReadOptions;
 use super::chunks::{Chunk, TextFile};
 use super::files::{Contents, Split};
 use crate::BATCH_ROWS;
@@ -65,11 +64,8 @@ fn survey(chunk: &Chunk, text: &[u8], layout: Layout, types: &[Field]) -> Result
     Ok((shape, rows))
 }
 
-pub(super) fn open(engine: &Engine, paths: &[PathBuf], options: &ReadOptions, types: &[Field]) -> Result<Contents> {
-    let files = engine.map_ordered(paths.iter(), |path| {
-        let file = TextFile::open(path, options.encoding.as_deref())?;
-        Ok((Layout::of(&file.head(HEAD_BYTES)?.0), file))
-    })?;
+pub(super) fn open(engine: &Engine, texts: &[Arc<TextFile>], types: &[Field]) -> Result<Contents> {
+    let files = engine.map_ordered(texts.iter(), |file| Ok((Layout::of(&file.head(HEAD_BYTES)?.0), file.clone())))?;
     let progress = engine.progress("reading", files.iter().map(|(_, file)| file.chunk_count()).sum());
     let chunks = files.iter().enumerate().flat_map(|(index, &(layout, ref file))| {
         file.chunks(0, b'\n', move |text| layout.last_end(text)).map(move |chunk| (index, layout, chunk))
@@ -88,9 +84,14 @@ pub(super) fn open(engine: &Engine, paths: &[PathBuf], options: &ReadOptions, ty
         },
     )?;
     if matches!(whole, Shape::Null) && types.is_empty() {
-        return Err(Error::file(&paths[0], "the file is empty; it needs at least one record, or a schema"));
+        return Err(Error::file(texts[0].path(), "the file is empty; it needs at least one record, or a schema"));
     }
     Ok(Contents { fields: whole.fields(), splits })
+}
+
+/// Where each record of a file is.
+pub(super) fn places(text: &[u8]) -> Vec<Range<usize>> {
+    Layout::of(text).records(text).collect()
 }
 
 fn decode(chunk: &Chunk, layout: Layout, wanted: &Schema) -> Result<Batches> {

@@ -1,0 +1,81 @@
+//! A database's URL, with a table's name after `#`.
+
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+
+use tindra_model::{Error, ErrorKind, Result, storage};
+
+/// How long a server may take to let us in.
+#[cfg(any(feature = "postgres", feature = "mysql", feature = "mongodb"))]
+pub const PATIENCE: std::time::Duration = std::time::Duration::from_secs(10);
+
+/// It has no `Debug`, since it holds the password.
+#[derive(Clone)]
+pub struct Address {
+    /// Without the table.
+    pub url: String,
+    pub table: Option<String>,
+    path: PathBuf,
+}
+
+impl Address {
+    pub fn new(path: &Path) -> Self {
+        let text = path.to_string_lossy();
+        let (url, table) = text.split_once('#').unwrap_or((&text, ""));
+        Self { url: url.into(), table: (!table.is_empty()).then(|| table.into()), path: path.into() }
+    }
+
+    pub fn table(&self) -> Result<&str> {
+        self.table
+            .as_deref()
+            .ok_or_else(|| Error::parameter("the URL names no table; end it in # and the table's name"))
+    }
+
+    /// Without the password.
+    pub fn shown(&self) -> String {
+        storage::shown(&self.path)
+    }
+}
+
+/// What a server or its driver reports, with its causes.
+pub fn failure(error: impl std::error::Error) -> Error {
+    let causes = std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string);
+    refusal(
+        causes.fold(
+            error.to_string(),
+            |text, cause| if text.contains(&cause) { text } else { format!("{text}: {cause}") },
+        ),
+    )
+}
+
+pub fn refusal(cause: impl Display) -> Error {
+    Error::new(ErrorKind::Io, cause.to_string())
+}
+
+/// A driver's own message might quote the password.
+#[cfg(any(feature = "postgres", feature = "mysql", feature = "mongodb"))]
+pub fn malformed() -> Error {
+    Error::parameter(
+        "the URL is malformed or has an unknown parameter; write scheme://user:password@host:port/database#table, \
+         with any of @ : / ? # % in the password as %40 %3A %2F %3F %23 %25",
+    )
+}
+
+/// Removes a parameter that the driver does not know from a URL, and returns its value.
+#[cfg(any(feature = "postgres", feature = "mysql"))]
+pub fn take_parameter(url: &mut String, name: &str) -> Option<String> {
+    let (base, query) = url.split_once('?')?;
+    let is_it = |pair: &&str| pair.split('=').next().is_some_and(|key| key.eq_ignore_ascii_case(name));
+    let (found, others): (Vec<&str>, Vec<&str>) = query.split('&').partition(is_it);
+    let value = percent_encoding::percent_decode_str(found.last()?.split_once('=')?.1).decode_utf8_lossy().into_owned();
+    *url = if others.is_empty() { base.into() } else { format!("{base}?{}", others.join("&")) };
+    Some(value)
+}
+
+/// Runs `work` on a thread that is in no runtime.
+pub fn apart<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    std::thread::scope(|scope| {
+        let worker = tindra_core::connect::thread("tindra-database").spawn_scoped(scope, work)?;
+        worker.join().unwrap_or_else(|_| Err(refusal("the database's driver panicked")))
+    })
+}

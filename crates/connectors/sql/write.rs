@@ -1,0 +1,106 @@
+//! Writing a table in one transaction.
+
+use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
+
+use arrow::array::{AsArray, RecordBatch};
+use arrow::datatypes::{DataType, Field, FieldRef, Int64Type, Schema, SchemaRef};
+use tindra_core::connect::{Produced, WriteOptions, is_live};
+use tindra_core::{DataFrame, Phase, SaveMode};
+use tindra_model::{Error, Result};
+
+use super::cells::carried;
+use super::{Connection, name_parts};
+use crate::address::{Address, refusal};
+use crate::fit::{fitted, into_table, stored_field};
+
+const REPLACE: &str = "overwrite with overwrite_schema";
+
+fn is_true<C: Connection>(connection: &mut C, query: &str) -> Result<bool> {
+    let answer = connection.fetch(query, vec![Field::new("answer", DataType::Int64, true)])?;
+    Ok(answer.column(0).as_primitive::<Int64Type>().iter().flatten().any(|count| count > 0))
+}
+
+/// What stands in brackets after `CREATE TABLE`.
+fn definition<C: Connection>(schema: &Schema) -> Result<String> {
+    let define = |field: &FieldRef| match C::type_name(field.data_type()) {
+        Some(type_name) => Ok(format!("{} {type_name}", C::quoted(field.name()))),
+        None => Err(Error::schema(format!(
+            "column {:?} is {}, for which the database has no type; drop it or cast it",
+            field.name(),
+            field.data_type()
+        ))),
+    };
+    Ok(schema.fields().iter().map(define).collect::<Result<Vec<_>>>()?.join(", "))
+}
+
+fn rows(frame: &DataFrame, schema: &SchemaRef) -> Result<Produced> {
+    let schema = schema.clone();
+    // The rows may come from the very table, which the transaction will lock.
+    Produced::from_frame(&if is_live(frame) { frame.stable() } else { frame.clone() }, move |batch| {
+        let columns = fitted(&batch, &schema)?.columns().iter().map(carried).collect::<Result<Vec<_>>>()?;
+        Ok(RecordBatch::try_from_iter(schema.fields().iter().map(|field| field.name()).zip(columns))?)
+    })
+}
+
+pub fn write<C: Connection>(frame: &DataFrame, address: &Address, options: &WriteOptions) -> Result<()> {
+    if !options.partition_by.is_empty() || options.merge_schema {
+        return Err(Error::parameter("partition_by and merge_schema do not apply to a database"));
+    }
+    let (name, columns) = (name_parts(address.table()?)?, frame.columns());
+    if let Some(long) = name.iter().chain(&columns).find(|name| name.len() > C::NAME_BYTES) {
+        return Err(Error::schema(format!("the name {long:?} is longer than {} bytes; shorten it", C::NAME_BYTES)));
+    }
+    let (table, checks, mut connection) = (C::qualified(&name), C::checks(&name), C::open(&address.url, true)?);
+    let exists = is_true(&mut connection, &checks.exists)?;
+    let is_kept = exists && !options.overwrite_schema;
+    match options.mode {
+        SaveMode::Error if exists => {
+            return Err(refusal("this table exists; choose another, or set mode to overwrite or append"));
+        }
+        SaveMode::Ignore if exists => return Ok(()),
+        SaveMode::Overwrite if exists && is_true(&mut connection, &checks.is_referenced)? => {
+            return Err(refusal(
+                "a foreign key points at this table, so its rows cannot be replaced; write another table",
+            ));
+        }
+        _ if is_kept && is_true(&mut connection, &checks.lacks_transactions)? => {
+            return Err(refusal(format!("this table's engine has no transactions; change it to InnoDB, or {REPLACE}")));
+        }
+        _ => {}
+    }
+    let schema = if is_kept {
+        let theirs = Schema::new(Vec::from_iter(connection.columns(&table)?.into_iter().map(|column| column.field)));
+        into_table(&frame.schema(), &theirs, false, REPLACE)?
+    } else {
+        Arc::new(Schema::new(Vec::from_iter(frame.schema().fields().iter().map(|field| stored_field(field)))))
+    };
+    let (definition, mut rows) = (definition::<C>(&schema)?, rows(frame, &schema)?);
+    let columns = Vec::from_iter(columns.iter().map(|name| C::quoted(name))).join(", ");
+    // Closing the connection on an error rolls the transaction back.
+    let mut fill = |connection: &mut C, table: &str, first: Vec<String>| {
+        [C::BEGIN.into()].iter().chain(&first).try_for_each(|statement: &String| connection.execute(statement))?;
+        frame.session().timed(Phase::Write, || connection.insert(&format!("{table} ({columns})"), &mut rows))?;
+        connection.execute("COMMIT")
+    };
+    let create = |table: &str| format!("CREATE TABLE {table} ({definition})");
+    if is_kept {
+        let empty = (options.mode == SaveMode::Overwrite).then(|| format!("{} {table}", C::EMPTY_TABLE));
+        fill(&mut connection, &table, Vec::from_iter(empty))
+    } else if C::HAS_TRANSACTIONAL_TABLES {
+        fill(
+            &mut connection,
+            &table,
+            exists.then(|| format!("DROP TABLE {table}")).into_iter().chain([create(&table)]).collect(),
+        )
+    } else {
+        let tag = RandomState::new().hash_one(0);
+        let [draft, old] = ["draft", "old"]
+            .map(|role| C::qualified(&[&name[..name.len() - 1], &[format!("tindra_{role}_{tag:x}")]].concat()));
+        let aside = if exists { format!("{table} TO {old}, ") } else { String::new() };
+        connection.execute(&create(&draft))?;
+        let swapped = fill(&mut connection, &draft, vec![])
+            .and_then(|()| connection.execute(&format!("RENAME TABLE {aside}{draft} TO {table}")));
+        swapped.and(connection.execute(&format!("DROP TABLE IF EXISTS {draft}, {old}")))
+    }
+}
