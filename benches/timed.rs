@@ -1,7 +1,8 @@
 //! One job through the crate, once, for the scripts in `benches/peers`: `timed JOB PATH...` prints its seconds and
 //! the number of rows in its result. With `--in-memory` a query's tables are read first, and with `--bare` the job is
 //! SQL that DataFusion alone runs on those same batches. `timed --pipeline PATH GIVEN SPEC [EVALUATOR]` times a
-//! pipeline on the output of another, and prints its score. `timed --passes URL N` times empty passes on a cluster.
+//! pipeline on the output of another, and prints its score. `timed --passes URL N` times empty passes on a cluster,
+//! and `timed --database URL N` a read over N connections.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -152,6 +153,13 @@ fn main() -> Outcome<()> {
         ["--passes", url, count] => empty_passes(url, count.parse()?),
         ["--pipeline", path, given, spec, ref evaluator @ ..] => {
             pipeline(&in_memory(&[path])?[0], given, spec, evaluator.first())
+        }
+        ["--database", url, parts] => {
+            let options = match parts.parse::<usize>()? {
+                1 => ReadOptions::default(),
+                parts => ReadOptions::default().partition_column("id").num_partitions(parts),
+            };
+            report(|| Ok(session.read().options(options).load(url)?.collect()?), rows)
         }
         ["--bare", sql, ref paths @ ..] => {
             let (context, runtime) =
