@@ -14,6 +14,7 @@ use crate::terminal;
 /// Splits `name=value`.
 pub fn name_and_value(text: &str) -> Result<(String, String), String> {
     text.split_once('=')
+        .filter(|(name, _)| !name.contains("://"))
         .map(|(name, value)| (name.into(), value.into()))
         .ok_or_else(|| "expected a name, then `=`, then a value".into())
 }
@@ -59,6 +60,17 @@ impl Input {
         Self { schema: self.schema.clone().filter(|_| !is_vertices), only_id: Some(is_vertices), ..self.clone() }
     }
 
+    /// The flags as they apply to one of several named tables: an option `TABLE.NAME` is for that one alone.
+    pub fn for_table(&self, table: &str, all: &[(String, String)]) -> Self {
+        let own = |(name, value): &(String, String)| match name.rsplit_once('.') {
+            Some((owner, name)) if all.iter().any(|(known, _)| known == owner) => {
+                (owner == table).then(|| (name.into(), value.clone()))
+            }
+            _ => Some((name.clone(), value.clone())),
+        };
+        Self { option: self.option.iter().filter_map(own).collect(), ..self.clone() }
+    }
+
     /// Reads again, as text, the columns whose inferred type `is_wrong`.
     pub fn read_keeping_text(
         &self,
@@ -78,7 +90,15 @@ impl Input {
         is_wrong: impl Fn(&Field) -> bool,
         load: impl Fn(DataFrameReader) -> Result<DataFrame>,
     ) -> Result<DataFrame> {
-        let options = configure(ReadOptions::default(), &to_params(&self.option))?;
+        let mut options = to_params(&self.option);
+        // MongoDB's is a list in JSON.
+        options.extend(
+            self.option
+                .iter()
+                .filter(|(name, _)| name == "query")
+                .map(|(name, text)| (name.clone(), text.as_str().into())),
+        );
+        let options = configure(ReadOptions::default(), &options)?;
         let parse =
             |columns: &Option<String>| columns.as_deref().map(|columns| session.parse_schema(columns)).transpose();
         let applies = |field: &FieldRef| self.only_id.is_none_or(|only_id| only_id == (field.name() == "id"));

@@ -9,6 +9,7 @@ use tindra::ml::schema;
 use tindra::prelude::*;
 
 use crate::files::{Input, Output};
+use crate::report::ReportFlag;
 use crate::terminal;
 
 #[derive(Subcommand)]
@@ -222,6 +223,8 @@ pub struct Job {
     #[arg(long)]
     undirected: bool,
     #[command(flatten)]
+    report: ReportFlag,
+    #[command(flatten)]
     input: Input,
     #[command(flatten)]
     output: Output,
@@ -294,8 +297,10 @@ impl Job {
 
     fn run(self, session: &Session, algorithm: impl FnOnce(Graph) -> Result<DataFrame>) -> Result<()> {
         self.output.check()?;
-        let graph = self.graph(session)?;
-        self.output.write(&algorithm(if self.undirected { graph.undirected()? } else { graph })?)
+        let (watch, graph) = (self.report.start(session)?, self.graph(session)?);
+        let result = algorithm(if self.undirected { graph.undirected()? } else { graph.clone() })?;
+        self.output.write(&result)?;
+        watch.finish(&tindra::shown(&self.edges), &result, |report| report.vertices(&result)?.graph(&graph))
     }
 }
 

@@ -97,10 +97,19 @@ fn cut(items: impl ExactSizeIterator<Item = String>) -> Vec<String> {
 fn brief(value: &Value) -> String {
     match value {
         Value::Array(items) => format!("[{}]", cut(items.iter().map(brief)).join(", ")),
-        Value::Number(number) if number.is_f64() => {
-            let rounded = format!("{:.5e}", number.as_f64().unwrap_or_default());
-            format!("{:?}", rounded.parse::<f64>().unwrap_or_default())
-        }
+        Value::Number(number) if number.is_f64() => rounded(number.as_f64().unwrap_or_default()),
         other => other.to_string(),
     }
+}
+
+/// To six digits, or to the nearest whole number if that has more.
+pub fn rounded(number: f64) -> String {
+    format!(
+        "{:?}",
+        if (1e5..1e15).contains(&number.abs()) {
+            number.round()
+        } else {
+            format!("{number:.5e}").parse().unwrap_or(number)
+        }
+    )
 }

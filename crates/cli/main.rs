@@ -4,14 +4,16 @@
 mod cluster;
 #[cfg(feature = "delta")]
 mod delta;
+mod describe;
 mod files;
 mod graph;
 mod inspect;
 #[cfg(not(all(feature = "cluster", feature = "delta", feature = "stream")))]
 mod missing;
 mod models;
-#[cfg(feature = "stream")]
+mod report;
 mod signals;
+mod stages;
 #[cfg(feature = "stream")]
 mod stream;
 mod terminal;
@@ -21,8 +23,9 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use bytesize::ByteSize;
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 use files::{Input, Output, name_and_value};
+use signals::Signals;
 use tindra::{Error, Result, Session};
 
 /// Fresh pages cost more than most kernels, and this allocator reuses them.
@@ -32,6 +35,9 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 /// Trains pipelines and analyses graphs, with Spark's stages and answers.
 #[derive(Parser)]
 #[command(name = "tindra", version)]
+#[command(after_help = "Examples:\n  tindra describe penguins.csv\
+    \n  tindra fit spec.toml --data penguins.csv --out species.tindra --test-share 0.2\
+    \n  tindra graph pagerank --edges follows.csv")]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -61,22 +67,50 @@ struct Resources {
 #[derive(Subcommand)]
 enum Command {
     /// Fit the pipeline of a spec file and save the model
+    #[command(
+        after_help = "Examples:\n  tindra fit spec.toml --data train.csv --out model.tindra --test-share 0.2 --report fit.html\
+    \n  tindra stages RandomForestClassifier    # what a spec can say"
+    )]
     Fit(models::Fit),
     /// Apply a saved model to rows, keeping their order
+    #[command(
+        after_help = "Examples:\n  tindra predict model.tindra --data new.csv --select id,prediction --out scores.parquet"
+    )]
     Predict(models::Predict),
     /// Score a saved model on labelled rows
+    #[command(after_help = "Examples:\n  tindra evaluate model.tindra --data test.csv --report test.html\
+    \n  tindra evaluate model.tindra --data test.csv --metric area_under_roc --json")]
     Evaluate(models::Evaluate),
     /// List the best items for each user of a saved ALS model
+    #[command(after_help = "Examples:\n  tindra recommend als.tindra --count 5 --out top.csv")]
     Recommend(models::Recommendations),
     /// Show the stages of a saved model and what they learnt
     Inspect(inspect::Inspect),
     /// Run a graph algorithm
     #[command(subcommand)]
+    #[command(
+        after_help = "Examples:\n  tindra graph pagerank --edges follows.csv --out ranks.csv --report graph.html\
+    \n  tindra graph sssp --edges roads.txt --source 1"
+    )]
     Graph(graph::Algorithm),
     /// Run a SQL query over files and tables
+    #[command(
+        after_help = "Examples:\n  tindra sql \"SELECT species, avg(body_mass_g) FROM p GROUP BY 1\" --table p=penguins.csv"
+    )]
     Sql(Sql),
+    /// Show a table's columns, with their types, nulls and a summary
+    Describe(describe::Describe),
+    /// List the stages that a spec can name, or the parameters of one
+    Stages(stages::Stages),
+    /// Print the script with which a shell completes these commands
+    #[command(after_help = "Examples:\n  source <(tindra completions bash)")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
     /// Score rows as they arrive, from a folder, a socket or Kafka
     #[cfg(feature = "stream")]
+    #[command(after_help = "Examples:\n  tindra stream model.tindra --data inbox --out scores --checkpoint checkpoint")]
     Stream(stream::Stream),
     /// Needs the feature stream
     #[cfg(not(feature = "stream"))]
@@ -114,9 +148,43 @@ impl Sql {
     fn run(self, session: &Session) -> Result<()> {
         self.output.check()?;
         for (name, path) in &self.table {
-            self.input.read(session, path.as_ref())?.create_view(name);
+            self.input.for_table(name, &self.table).read(session, path.as_ref())?.create_view(name);
         }
         self.output.write(&session.sql(&self.query)?)
+    }
+}
+
+impl Command {
+    /// Returns what `--timings` calls its computing.
+    fn run(self, session: &Session) -> Result<&'static str> {
+        match self {
+            #[cfg(feature = "cluster")]
+            Self::Cluster(_) => unreachable!("it runs without a session"),
+            #[cfg(not(feature = "cluster"))]
+            Self::Cluster(_) => missing::feature("cluster"),
+            #[cfg(feature = "delta")]
+            Self::Delta(action) => action.run(session).map(|()| "run"),
+            #[cfg(not(feature = "delta"))]
+            Self::Delta(_) => missing::feature("delta"),
+            #[cfg(feature = "stream")]
+            Self::Stream(stream) => stream.run(session).map(|()| "predict"),
+            #[cfg(not(feature = "stream"))]
+            Self::Stream(_) => missing::feature("stream"),
+            Self::Fit(fit) => fit.run(session).map(|()| "fit"),
+            Self::Predict(predict) => predict.run(session).map(|()| "predict"),
+            Self::Evaluate(evaluate) => evaluate.run(session).map(|()| "predict"),
+            Self::Recommend(recommend) => recommend.run(session).map(|()| "predict"),
+            Self::Inspect(inspect) => inspect.run(session).map(|()| "run"),
+            Self::Graph(algorithm) => algorithm.run(session).map(|()| "run"),
+            Self::Sql(sql) => sql.run(session).map(|()| "run"),
+            Self::Describe(describe) => describe.run(session).map(|()| "run"),
+            Self::Stages(stages) => stages.run().map(|()| "run"),
+            Self::Completions { shell } => {
+                let mut script = vec![];
+                clap_complete::generate(shell, &mut Cli::command(), "tindra", &mut script);
+                terminal::print(&String::from_utf8_lossy(&script)).map(|()| "run")
+            }
+        }
     }
 }
 
@@ -142,26 +210,10 @@ fn run(Cli { command, resources }: Cli) -> Result<()> {
         (None, Some(_)) => return Err(Error::parameter("--credentials is for a cluster; pass --cluster too")),
         (None, None) => builder.build()?,
     };
+    // A stream ends its batch first.
     let computing = match command {
-        #[cfg(feature = "cluster")]
-        Command::Cluster(_) => unreachable!("it has run"),
-        #[cfg(not(feature = "cluster"))]
-        Command::Cluster(_) => missing::feature("cluster"),
-        #[cfg(feature = "delta")]
-        Command::Delta(action) => action.run(&session).map(|()| "run"),
-        #[cfg(not(feature = "delta"))]
-        Command::Delta(_) => missing::feature("delta"),
-        #[cfg(feature = "stream")]
-        Command::Stream(stream) => stream.run(&session).map(|()| "predict"),
-        #[cfg(not(feature = "stream"))]
-        Command::Stream(_) => missing::feature("stream"),
-        Command::Fit(fit) => fit.run(&session).map(|()| "fit"),
-        Command::Predict(predict) => predict.run(&session).map(|()| "predict"),
-        Command::Evaluate(evaluate) => evaluate.run(&session).map(|()| "predict"),
-        Command::Recommend(recommend) => recommend.run(&session).map(|()| "predict"),
-        Command::Inspect(inspect) => inspect.run(&session).map(|()| "run"),
-        Command::Graph(algorithm) => algorithm.run(&session).map(|()| "run"),
-        Command::Sql(sql) => sql.run(&session).map(|()| "run"),
+        Command::Stream(_) => command.run(&session),
+        _ => Signals::cancelling(&session, || command.run(&session)),
     }?;
     let Some(path) = resources.timings else { return Ok(()) };
     let timings = session.timings();
@@ -175,9 +227,26 @@ fn run(Cli { command, resources }: Cli) -> Result<()> {
     })
 }
 
+/// Prints a refusal of the arguments, which would quote a URL whole.
+fn refuse(error: &clap::Error) -> ExitCode {
+    let urls = std::env::args_os().filter_map(|word| Some(format!("://{}", word.to_str()?.split_once("://")?.1)));
+    let hide = |text: String, url: String| text.replace(&url, &tindra::shown(url.as_ref()));
+    terminal::note(&urls.fold(error.to_string(), hide));
+    ExitCode::from(2)
+}
+
 fn main() -> ExitCode {
-    match run(Cli::parse()) {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) if error.use_stderr() && error.to_string().contains("://") => return refuse(&error),
+        Err(error) => error.exit(),
+    };
+    match run(cli) {
         Ok(()) => ExitCode::SUCCESS,
+        // Whatever read the output has had enough, as `head` does.
+        Err(error) if error.to_string().contains("/dev/stdout") && error.to_string().contains("Broken pipe") => {
+            ExitCode::SUCCESS
+        }
         Err(error) => {
             terminal::note(&format!("error: {error}"));
             ExitCode::FAILURE

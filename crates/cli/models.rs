@@ -5,12 +5,14 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use serde_json::Value;
+use tindra::Phase;
+use tindra::ml::evaluation::scores;
 use tindra::ml::param::{Param, ParamMap};
-use tindra::ml::{Task, format, names, registry};
+use tindra::ml::{format, names};
 use tindra::prelude::*;
-use tindra::{ErrorKind, Phase};
 
 use crate::files::{Input, Output, name_and_value, to_params};
+use crate::report::ReportFlag;
 use crate::terminal;
 
 pub fn load(session: &Session, path: &Path) -> Result<PipelineModel> {
@@ -56,16 +58,54 @@ pub struct Fit {
     /// The model file to write. It replaces an earlier model, but no other file
     #[arg(long, value_name = "MODEL")]
     out: PathBuf,
+    /// Keep this share of the rows out of the fit, and print the model's metrics on them
+    #[arg(long, value_name = "SHARE")]
+    test_share: Option<f64>,
+    /// Decides which rows those are
+    #[arg(long, requires = "test_share", default_value_t = 42, value_name = "N")]
+    seed: u64,
+    #[command(flatten)]
+    report: ReportFlag,
     #[command(flatten)]
     input: Input,
 }
 
+fn print_scores(scores: &[(&str, f64)], as_json: bool) -> Result<()> {
+    terminal::print(&match as_json {
+        true => format!("{}\n", scores.iter().map(|(name, score)| (*name, score.to_json())).collect::<Value>()),
+        false => scores.iter().map(|(name, score)| format!("{name}: {score}\n")).collect(),
+    })
+}
+
 impl Fit {
     pub fn run(self, session: &Session) -> Result<()> {
-        let pipeline = Pipeline::from_spec_file(&self.spec)?;
+        if let Some(share) = self.test_share.filter(|share| !(*share > 0.0 && *share < 1.0)) {
+            return Err(Error::parameter(format!("--test-share must be between 0 and 1, such as 0.2, not {share}")));
+        }
+        let (pipeline, watch) = (Pipeline::from_spec_file(&self.spec)?, self.report.start(session)?);
         format::check_destination(&self.out)?;
-        let model = pipeline.fit(&self.input.read(session, &self.data)?)?;
-        session.timed(Phase::Write, || model.save(&self.out))
+        let rows = self.input.read(session, &self.data)?;
+        let split = self.test_share.map(|share| rows.random_split([1.0 - share, share], self.seed)).transpose()?;
+        let [train, test] = split.unwrap_or_else(|| [rows.clone(), rows]);
+        let model = pipeline.fit(&train)?;
+        session.timed(Phase::Write, || model.save(&self.out))?;
+        if self.test_share.is_some() {
+            let scored =
+                model.evaluators(None, &ParamMap::new()).and_then(|usual| scores(&usual, &model.transform(&test)?));
+            print_scores(
+                &scored.map_err(|error| error.context("the model is saved, but the test rows have no score"))?,
+                false,
+            )?;
+        }
+        watch.finish(&tindra::shown(&self.out), &train, |report| {
+            let title = if self.test_share.is_some() { "Test rows" } else { "Training rows" };
+            let report = if model.predictor().is_some() {
+                report.predictions(title, &model, &model.transform(&test)?)?
+            } else {
+                report
+            };
+            report.model(&model)
+        })
     }
 }
 
@@ -144,84 +184,31 @@ pub struct Evaluate {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
+    report: ReportFlag,
+    #[command(flatten)]
     input: Input,
-}
-
-/// The evaluators that suit a task, each with its usual metrics.
-fn suited_to(task: Task) -> &'static [(&'static str, &'static [&'static str])] {
-    match task {
-        Task::Regression => &[("RegressionEvaluator", &["rmse", "mae", "r2"])],
-        Task::Classification => &[
-            ("MulticlassClassificationEvaluator", &["accuracy", "f1", "weighted_precision", "weighted_recall"]),
-            ("BinaryClassificationEvaluator", &[]),
-        ],
-        Task::Clustering => &[("ClusteringEvaluator", &["silhouette"])],
-    }
 }
 
 impl Evaluate {
     pub fn run(self, session: &Session) -> Result<()> {
-        let model = load(session, &self.model)?;
-        let predictor =
-            model.all_stages().into_iter().rev().find_map(|stage| Some((stage.as_model()?.task()?, stage.params())));
-        let evaluators = self.evaluators(predictor.as_ref())?;
-        let predictions = apply(session, &model, &self.input, &self.data)?;
-        let mut scores = vec![];
-        for (name, evaluator) in &evaluators {
-            scores.push(match evaluator.evaluate(&predictions) {
-                Err(error) if error.kind() == ErrorKind::Undefined && !scores.is_empty() => {
-                    terminal::note(&format!("warning: {error}"));
-                    continue;
-                }
-                score => (name.as_str(), score?),
-            });
-        }
-        terminal::print(&match self.json {
-            true => format!("{}\n", scores.iter().map(|(name, score)| (*name, score.to_json())).collect::<Value>()),
-            false => scores.iter().map(|(name, score)| format!("{name}: {score}\n")).collect(),
-        })
-    }
-
-    /// Each metric to print, under the name that the user gave it.
-    fn evaluators(&self, predictor: Option<&(Task, ParamMap)>) -> Result<Vec<(String, std::sync::Arc<dyn Evaluator>)>> {
-        let given = to_params(&self.param);
-        let is_given = |name: &str| given.keys().any(|key| names::same(key, name));
-        if self.metric.is_some() && is_given("metric_name") {
+        let (watch, model, mut given) =
+            (self.report.start(session)?, load(session, &self.model)?, to_params(&self.param));
+        if self.metric.is_some() && given.keys().any(|key| names::same(key, "metric_name")) {
             return Err(Error::parameter("--metric and --param metric_name are the same; keep one"));
         }
-        let build = |type_name: &str, metric: Option<&str>| {
-            let known = registry::evaluator(type_name, &ParamMap::new())?;
-            // A model's weights are about its training; scoring is unweighted unless asked.
-            let is_column = |name: &String| {
-                name.ends_with("_col") && name != "weight_col" && known.has_param(name) && !is_given(name)
-            };
-            let as_evaluators = |(name, value): (String, Value)| (name.replace("rating_col", "label_col"), value);
-            let mut params: ParamMap = predictor
-                .iter()
-                .flat_map(|(_, params)| params.clone())
-                .map(as_evaluators)
-                .filter(|(name, value)| is_column(name) && !value.is_null())
-                .collect();
-            params.extend(given.clone().into_iter().chain(metric.map(|metric| ("metric_name".into(), metric.into()))));
-            let evaluator = registry::evaluator(type_name, &params)?;
-            evaluator.check()?;
-            Ok::<_, Error>((metric.unwrap_or(evaluator.metric()).to_owned(), evaluator))
-        };
-        if let Some(type_name) = &self.evaluator {
-            return Ok(vec![build(type_name, self.metric.as_deref())?]);
-        }
-        let suited =
-            suited_to(predictor.ok_or_else(|| Error::parameter("the model predicts nothing; pass --evaluator"))?.0);
-        if self.metric.is_none() && !is_given("metric_name") {
-            return suited[0].1.iter().map(|metric| build(suited[0].0, Some(metric))).collect();
-        }
-        let mut refusals = vec![];
-        for (type_name, _) in suited {
-            match build(type_name, self.metric.as_deref()) {
-                Ok(found) => return Ok(vec![found]),
-                Err(error) => refusals.push(format!("for {type_name}, {error}")),
-            }
-        }
-        Err(Error::parameter(refusals.join("; ")))
+        given.extend(self.metric.iter().map(|metric| ("metric_name".into(), metric.as_str().into())));
+        let evaluators = model.evaluators(self.evaluator.as_deref(), &given)?;
+        let predictions = apply(session, &model, &self.input, &self.data)?;
+        let mut scores: Vec<(&str, f64)> = scores(&evaluators, &predictions)?;
+        // A metric keeps the spelling that it was asked for in.
+        scores.iter_mut().zip(&self.metric).for_each(|(score, metric)| score.0 = metric);
+        print_scores(&scores, self.json)?;
+        watch.finish(&tindra::shown(&self.model), &predictions, |report| {
+            let title = tindra::shown(&self.data);
+            let asked = self.evaluator.is_some() || !given.is_empty();
+            let report = if asked { report.metrics("As asked", &scores) } else { report };
+            let is_usual = model.predictor().is_some() && !given.keys().any(|key| key.to_lowercase().ends_with("col"));
+            if is_usual { report.predictions(&title, &model, &predictions)? } else { report }.model(&model)
+        })
     }
 }

@@ -8,7 +8,8 @@ use tindra::prelude::*;
 use tindra::stream::{DataStreamReader, DataStreamWriter};
 
 use crate::files::{Input, name_and_value};
-use crate::{models, signals, terminal};
+use crate::signals::Signals;
+use crate::{models, terminal};
 
 #[derive(Args)]
 pub struct Stream {
@@ -107,9 +108,9 @@ impl Stream {
         let writer = self.dead_letters.iter().fold(writer, DataStreamWriter::dead_letters);
         let writer = self.sink.out_format.into_iter().fold(writer, DataStreamWriter::format);
         let writer = writer.partition_by(self.sink.partition_by).merge_schema(self.sink.merge_schema);
-        let interrupted = signals::catch()?;
+        let signals = Signals::catch()?;
         let query = if let Some(path) = self.sink.out { writer.start(path) } else { writer.console() }?;
-        while query.is_active() && !interrupted() {
+        while query.is_active() && !signals.has_come() {
             std::thread::sleep(Duration::from_millis(5));
         }
         query.stop().map(drop)

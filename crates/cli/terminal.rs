@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 pub use tindra::print;
 use tindra::{ProgressEvent, SessionBuilder};
+use tracing_subscriber::fmt::writer::MakeWriterExt;
 
 /// A job that ends sooner gets no bar.
 const PATIENCE: Duration = Duration::from_millis(100);
@@ -35,8 +36,10 @@ impl Write for Warnings {
 
 /// Shows warnings, and on a terminal the session's progress.
 pub fn attach(builder: SessionBuilder) -> SessionBuilder {
-    let lines = tracing_subscriber::fmt().without_time().with_level(false).with_target(false);
-    lines.with_max_level(tracing::Level::WARN).with_writer(|| Warnings).init();
+    let lines = tracing_subscriber::fmt().without_time().with_level(false).with_target(false).with_ansi(false);
+    // That library warns of its own metrics.
+    let is_for_users = |event: &tracing::Metadata| !event.target().starts_with("deltalake");
+    lines.with_max_level(tracing::Level::WARN).with_writer((|| Warnings).with_filter(is_for_users)).init();
     if !io::stderr().is_terminal() {
         return builder;
     }

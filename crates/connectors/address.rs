@@ -26,6 +26,11 @@ impl Address {
     }
 
     pub fn table(&self) -> Result<&str> {
+        if !self.url.split_once("://").unwrap_or_default().1.contains(['/', '@'])
+            && self.table.as_ref().is_some_and(|rest| rest.contains('@'))
+        {
+            return Err(Error::parameter("the URL has a # before its host; in a password, write it as %23"));
+        }
         self.table
             .as_deref()
             .ok_or_else(|| Error::parameter("the URL names no table; end it in # and the table's name"))

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, RecordBatch};
-use arrow::compute::cast;
+use arrow::compute::{can_cast_types, cast};
 use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef, TimeUnit};
 use arrow::util::display::array_value_to_string;
 use tindra_core::connect::conform;
@@ -38,7 +38,7 @@ pub fn stored_field(field: &Field) -> Field {
 }
 
 /// Whether values of one type may go into a column of the other.
-fn suits(ours: &DataType, theirs: &DataType) -> bool {
+pub fn suits(ours: &DataType, theirs: &DataType) -> bool {
     use DataType::*;
     match (ours, stored_type(ours), theirs) {
         (Null, ..) => true,
@@ -82,7 +82,7 @@ pub fn into_table(frame: &Schema, table: &Schema, may_add: bool, way_out: &str) 
 /// A cast fails on a value that is too large, but rounds one that is too fine.
 fn check_kept(before: &ArrayRef, after: &ArrayRef, name: &str) -> Result<()> {
     let (from, to) = (before.data_type(), after.data_type());
-    if from == to || from.is_null() || is_text(to) || to.is_floating() && !from.is_integer() {
+    if from == to || !can_cast_types(to, from) || is_text(to) || to.is_floating() && !from.is_integer() {
         return Ok(());
     }
     let back = cast(after, from)?;

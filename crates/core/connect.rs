@@ -18,7 +18,7 @@ use crate::expr::{Expr, Scope};
 pub use crate::plan::time_window::window_time;
 pub use crate::plan::{Batches, EngineResult, Reader, conform, external, external_of, finish};
 pub use crate::read::{Records, paths::list};
-pub use crate::write::{WriteOptions, json_lines};
+pub use crate::write::{WriteOptions, check_columns, json_lines};
 use crate::{DataFrame, Format, ReadOptions, Session};
 
 /// Rows in a batch.
@@ -89,6 +89,13 @@ pub fn connector(path: &Path, format: Option<Format>) -> Result<Option<&'static 
         Some("mysql" | "mariadb") => ("MySQL", "mysql"),
         Some("sqlite") => ("SQLite", "sqlite"),
         Some("mongodb" | "mongodb+srv") => ("MongoDB", "mongodb"),
+        Some(scheme) if scheme.contains('+') => {
+            return Err(Error::file(
+                path,
+                "a driver's name has no place in the URL; leave out the + and what follows it",
+            ));
+        }
+        Some(scheme) if !scheme.starts_with("s3") => return Ok(None),
         _ if format.or_else(|| Format::of_path(path).ok()) == Some(Format::Delta)
             || format.is_none() && storage::is_folder(&path.join(DELTA_LOG))? =>
         {

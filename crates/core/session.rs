@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use tindra_model::{Error, Result};
 
 use crate::dataset::Replay;
-use crate::engine::{Engine, Phase, Progress, ProgressEvent, Settings, Timings};
+use crate::engine::{Engine, Phase, Progress, ProgressEvent, Recording, Settings, StepGuard, Timings};
 use crate::pass::Backend;
 use crate::plan::{self, MemorySource, slices};
 use crate::remote::Cluster;
@@ -183,6 +183,29 @@ impl Session {
     /// Reports a job of about `total` steps until the returned value is dropped.
     pub fn progress(&self, label: &'static str, total: usize) -> Progress {
         self.engine.progress(label, total)
+    }
+
+    /// Starts to note the time and the rows of each stage and pass. The same steps are `tracing` spans and events, at
+    /// the level `DEBUG` and with the target `tindra::run`.
+    pub fn record(&self) -> Recording {
+        Recording::start(&self.engine.journal)
+    }
+
+    /// Starts a step of a recording, of which whatever runs until it is dropped is a part.
+    pub fn step(&self, name: impl FnOnce() -> String) -> Result<StepGuard> {
+        self.engine.step(name)
+    }
+
+    /// Makes every action that is under way, and every later one until [`Self::resume`], fail soon with
+    /// [`ErrorKind::Cancelled`](tindra_model::ErrorKind::Cancelled). Nothing is left half-written. A pass on a cluster
+    /// ends first.
+    pub fn cancel(&self) {
+        self.engine.cancel.set(true);
+    }
+
+    /// Lets actions run again after [`Self::cancel`].
+    pub fn resume(&self) {
+        self.engine.cancel.set(false);
     }
 
     /// Runs `work` on the session's threads, so that rayon calls inside it use them.

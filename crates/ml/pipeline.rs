@@ -64,7 +64,12 @@ impl Pipeline {
         let distinct: Vec<&Stage> = groups.iter().map(|group| &candidates[group[0]].1.stages[at]).collect();
         // A failure of what comes after this stage is not this stage's.
         let mut later = Ok(());
+        let begin = || frame.session().step(|| label(at, distinct[0].params()));
+        let mut step = Some(begin()?);
+        let mut left = distinct.len();
         let trained = Stage::train_many(&distinct, frame, &mut |group, model| {
+            // Later stages are not a part of this one.
+            drop(step.take());
             let members: Vec<_> = groups[group].iter().map(|&member| candidates[member]).collect();
             let fitted = [fitted, std::slice::from_ref(&model)].concat();
             later = if fitted.len() == members[0].1.stages.len() {
@@ -72,6 +77,8 @@ impl Pipeline {
             } else {
                 transform_at(at, &*model, frame).and_then(|frame| Self::train_rest(&members, &fitted, &frame, each))
             };
+            left -= 1;
+            step = (left > 0).then(begin).transpose()?;
             later.clone()
         });
         later.and(trained.map_err(|error| error.in_stage(label(at, distinct[0].params()))))
@@ -87,6 +94,10 @@ impl Params for Pipeline {
         [("stages".into(), self.stages.iter().map(|stage| spec::describe(stage.params())).collect())]
             .into_iter()
             .collect()
+    }
+
+    fn about(&self, param: Option<&str>) -> String {
+        param.map_or("Stages in a row, as one estimator.", |_| "Each with its `type` and `params`.").into()
     }
 
     fn has_param(&self, name: &str) -> bool {

@@ -89,6 +89,11 @@ pub fn stage_types() -> Vec<&'static str> {
     REGISTRY.read().stages.keys().copied().collect()
 }
 
+/// The type names of the registered evaluators.
+pub fn evaluator_types() -> Vec<&'static str> {
+    REGISTRY.read().evaluators.keys().copied().collect()
+}
+
 fn find<F: Copy>(table: &BTreeMap<&str, F>, what: &str, name: &str) -> Result<F> {
     let found = table.iter().find(|(known, _)| names::same(known, name)).map(|(_, make)| *make);
     found

@@ -31,6 +31,8 @@ pub enum ErrorKind {
     Cluster,
     /// Other writers changed a table first.
     Conflict,
+    /// The session was cancelled.
+    Cancelled,
 }
 
 /// A failure, with a message that gives the place, the cause and the way out.

@@ -22,6 +22,11 @@ pub trait Params: Debug + Send + Sync + 'static {
         ParamMap::new()
     }
 
+    /// What a parameter is for, or with `None` the type itself, as its documentation says.
+    fn about(&self, _param: Option<&str>) -> String {
+        String::new()
+    }
+
     /// Whether [`Params::set_param`] knows this name.
     fn has_param(&self, name: &str) -> bool {
         self.params().keys().any(|known| names::same(known, name))
@@ -269,6 +274,15 @@ impl Rule {
     }
 }
 
+/// The first paragraph of the doc comments among these attributes.
+#[doc(hidden)]
+pub fn prose(attributes: &[&str]) -> String {
+    let lines = attributes
+        .iter()
+        .filter_map(|attribute| Some(attribute.strip_prefix("doc")?.split_once('"')?.1.rsplit_once('"')?.0.trim()));
+    Vec::from_iter(lines.take_while(|line| !line.is_empty())).join(" ").replace("[`", "`").replace("`]", "`")
+}
+
 /// Declares a struct of parameters, with a builder method for each, [`Default`] and [`Params`].
 ///
 /// Each line gives a name, a type, a default and optionally a [`Rule`]. A closing `check = function;`
@@ -332,6 +346,14 @@ macro_rules! params {
 
             fn params(&self) -> $crate::param::ParamMap {
                 [$((stringify!($field).to_owned(), $crate::param::Param::to_json(&self.$field))),*].into_iter().collect()
+            }
+
+            fn about(&self, param: Option<&str>) -> String {
+                $crate::param::prose(match param {
+                    $(Some(stringify!($field)) => &[$(stringify!($doc)),*],)*
+                    Some(_) => &[],
+                    None => &[$(stringify!($meta)),*],
+                })
             }
 
             fn set_param(&mut self, name: &str, value: &$crate::Value) -> $crate::Result<()> {

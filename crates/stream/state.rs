@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, BooleanArray, Int64Array, RecordBatch, new_empty_array};
+use arrow::array::{ArrayRef, AsArray, BooleanArray, Int64Array, RecordBatch, new_empty_array, new_null_array};
 use arrow::compute::{cast, filter_record_batch, max, not};
 use arrow::datatypes::{DataType, Int64Type, Schema, SchemaRef, TimeUnit};
 use datafusion::common::Result as DfResult;
@@ -35,6 +35,13 @@ struct Function {
     width: usize,
 }
 
+impl Function {
+    fn arguments(&self, batch: &RecordBatch) -> Result<Vec<ArrayRef>> {
+        let value = |value: Arc<dyn PhysicalExpr>| value.evaluate(batch)?.into_array(batch.num_rows());
+        self.call.expressions().into_iter().map(value).collect::<DfResult<_>>().engine()
+    }
+}
+
 /// The key that closes a group: a window of the event time, or that time itself.
 #[derive(Clone, Copy)]
 struct Clock {
@@ -63,17 +70,21 @@ pub struct Aggregation {
     memory: MemoryReservation,
 }
 
-/// The columns, constants and aggregates that an expression is made of.
+/// What an expression is made of, without the names of tables, which change from run to run.
 fn words(expr: &Expr) -> String {
     let mut words = vec![];
     let _ = expr.apply(|part| {
         match part {
             Expr::Column(column) => words.push(column.name.clone()),
             Expr::Literal(value, _) => words.push(value.to_string()),
+            Expr::BinaryExpr(binary) => words.push(binary.op.to_string()),
+            Expr::ScalarFunction(call) => words.push(call.name().into()),
+            Expr::Cast(cast) => words.push(cast.field.data_type().to_string()),
             Expr::AggregateFunction(call) => {
                 words.push(format!("{}{}", call.func.name(), if call.params.distinct { " distinct" } else { "" }))
             }
-            _ => {}
+            Expr::Alias(_) => {}
+            other => words.push(other.variant_name().into()),
         }
         Ok(TreeNodeRecursion::Continue)
     });
@@ -128,7 +139,9 @@ impl Aggregation {
                 ));
             }
             (_, false, true) => {
-                return Err(refusal("the watermark closes no group; group by window(time, length) of its column"));
+                return Err(refusal(
+                    "the watermark closes no group; write window(time, length) of its column among the keys of the grouping",
+                ));
             }
             _ => {}
         }
@@ -219,7 +232,18 @@ impl Aggregation {
         let (mut known, mut groups) = (new_group_values(self.keys.clone(), &GroupOrdering::None).engine()?, vec![]);
         known.intern(&self.state.columns()[..key_count], &mut groups).engine()?;
         let (mut accumulators, mut changed) = (self.accumulators(&self.state).engine()?, vec![false; known.len()]);
-        for batch in Produced::from_frame(&on_batch(&self.input, rows)?, Ok)? {
+        let input = on_batch(&self.input, rows)?;
+        if self.is_global && known.is_empty() {
+            // Aggregates of all the rows have a value even if there are none. A row that does not count makes the group.
+            let nulls = input.schema().fields().iter().map(|field| new_null_array(field.data_type(), 1)).collect();
+            known.intern(&[Arc::new(BooleanArray::from(vec![true]))], &mut groups).engine()?;
+            changed.push(true);
+            let (row, no) = (RecordBatch::try_new(input.schema(), nulls)?, BooleanArray::from(vec![false]));
+            for (function, accumulator) in self.functions.iter().zip(&mut accumulators) {
+                accumulator.update_batch(&function.arguments(&row)?, &groups, Some(&no), 1).engine()?;
+            }
+        }
+        for batch in Produced::from_frame(&input, Ok)? {
             let all = batch?;
             if let Some(clock) = self.clock {
                 latest = latest.max(max(&micros(all.column(clock.time))?).map(|time| time.saturating_sub(clock.delay)));
@@ -230,11 +254,8 @@ impl Aggregation {
             changed.resize(known.len(), false);
             groups.iter().for_each(|&group| changed[group] = true);
             for (function, accumulator) in self.functions.iter().zip(&mut accumulators) {
-                let value = |value: Arc<dyn PhysicalExpr>| value.evaluate(&batch)?.into_array(batch.num_rows());
-                let values =
-                    function.call.expressions().into_iter().map(value).collect::<DfResult<Vec<_>>>().engine()?;
                 let filter = function.filter.map(|filter| batch.column(filter).as_boolean());
-                accumulator.update_batch(&values, &groups, filter, known.len()).engine()?;
+                accumulator.update_batch(&function.arguments(&batch)?, &groups, filter, known.len()).engine()?;
             }
             let bytes = known.size() + accumulators.iter().map(|accumulator| accumulator.size()).sum::<usize>();
             self.memory.try_resize(bytes).map_err(|_| {

@@ -1,6 +1,7 @@
 //! Describing a streaming query, and starting it.
 
 use std::collections::BTreeMap;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
@@ -9,7 +10,7 @@ use arrow::datatypes::DataType;
 use datafusion::common::Column;
 use datafusion::logical_expr::{Expr, LogicalPlan, Projection};
 use tindra_core::connect::{EngineResult, WriteOptions, connector, from_plan, plan_of};
-use tindra_core::{DataFrame, Format, SaveMode, print};
+use tindra_core::{DataFrame, Format, SaveMode};
 use tindra_model::param::IntoParam;
 use tindra_model::{Error, Result, names, schema, storage};
 
@@ -201,7 +202,7 @@ impl DataStreamWriter {
             (None, _) if self.table.merge_schema => Err(Error::file(path, "merge_schema is for Delta tables")),
             (None, OutputMode::Append) => {
                 let files = sink::files::Files::new(path, self.format, self.table.partition_by.clone())?;
-                self.run(files, Some(path))
+                files.check(&self.frame).and_then(|()| self.run(files, Some(path)))
             }
             (None, _) => Err(refusal("files take only the mode append; write a Delta table, or use foreach_batch")),
         }
@@ -209,7 +210,12 @@ impl DataStreamWriter {
 
     /// Starts printing the first 20 rows of each batch.
     pub fn console(self) -> Result<StreamingQuery> {
-        self.foreach_batch(|rows, batch| print(&format!("Batch {batch}\n{}", rows.cache().to_table(SHOWN_ROWS)?)))
+        self.foreach_batch(|rows, batch| {
+            let shown = rows.session().from_batches(rows.schema(), rows.collect()?)?.to_table(SHOWN_ROWS)?;
+            // Unlike `show`, it fails when nothing reads, or the query would go on for ever.
+            let text = format!("Batch {batch}\n{shown}");
+            std::io::stdout().write_all(text.as_bytes()).map_err(|cause| Error::file("/dev/stdout".as_ref(), cause))
+        })
     }
 
     /// Starts calling `write` with the rows of each batch and its number. After a crash, the last batch may come again

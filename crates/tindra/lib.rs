@@ -22,26 +22,28 @@
 //! The modules follow Spark's packages, and the [`prelude`] has what most programs use.
 
 mod graph_features;
+mod report;
 
 pub use graph_features::GraphFeatures;
+pub use report::Report;
 #[cfg(feature = "cluster")]
 pub use tindra_cluster as cluster;
 #[cfg(any(feature = "mongodb", feature = "mysql", feature = "postgres", feature = "s3", feature = "sqlite"))]
 use tindra_connectors as _;
 #[cfg(feature = "delta")]
 pub use tindra_connectors::delta;
-#[doc(hidden)]
-pub use tindra_core::connect::connector;
 pub use tindra_core::{
     Broadcast, Cell, DataFrame, DataFrameReader, DataFrameWriter, Dataset, DatasetFunction, Format, GroupedData,
-    JoinType, MakeSteps, Phase, Progress, ProgressEvent, ReadOptions, Row, SaveMode, Session, SessionBuilder,
-    StorageLevel, Timings, column, expr, pass, print,
+    JoinType, MakeSteps, Phase, Progress, ProgressEvent, ReadOptions, Recording, Row, RunLog, RunStep, SaveMode,
+    Session, SessionBuilder, StepGuard, StorageLevel, Timings, column, expr, pass, print,
 };
 pub use tindra_graph as graph;
 pub use tindra_model::{Error, ErrorKind, Result, atomic, choices, params};
 #[cfg(feature = "stream")]
 pub use tindra_stream as stream;
 pub use {arrow, ndarray, serde_json};
+#[doc(hidden)]
+pub use {tindra_core::connect::connector, tindra_model::storage::shown};
 
 #[doc(hidden)]
 pub mod kinds {
@@ -146,8 +148,8 @@ pub mod prelude {
     #[cfg(feature = "stream")]
     pub use crate::stream::{OutputMode, ReadStream, Trigger, WriteStream};
     pub use crate::{
-        DataFrame, Dataset, DatasetFunction, Error, Format, GraphFeatures, JoinType, ReadOptions, Result, SaveMode,
-        Session, StorageLevel, column,
+        DataFrame, Dataset, DatasetFunction, Error, Format, GraphFeatures, JoinType, ReadOptions, Report, Result,
+        SaveMode, Session, StorageLevel, column,
     };
 }
 

@@ -108,7 +108,8 @@ fn rows_are_deleted_updated_and_merged() {
     let folder = Folder::new();
     let table = made(&folder);
     assert_eq!(table.update("id / 2 > 0.9", [("price", col("price") * 2), ("Kind.x", lit("z"))]).unwrap().updated, 2);
-    assert_fails(table.update("true", [("id", expr("id / 2"))]), ["id", "integers"]);
+    assert_fails(table.update("true", [("id", expr("id / 2"))]), ["id", "0.5", "exactly"]);
+    assert_fails(table.update("true", [("Kind.x", lit(5))]), ["Kind.x", "cast"]);
     assert_fails(table.delete(col("cost").gt(1)), ["no column", "cost"]);
     assert_eq!(table.delete("price < 2").unwrap().deleted, 1);
     assert_eq!(lines(&table.to_frame().unwrap()), ["2|z|5.0", "3|z|null"]);
@@ -127,6 +128,23 @@ fn rows_are_deleted_updated_and_merged() {
     let second = source.filter("id = 2").unwrap();
     merge(&second).when_matched_update_all(None).when_not_matched_by_source_delete(None).execute().unwrap();
     assert_eq!(lines(&table.to_frame().unwrap()), lines(&second));
+}
+
+#[test]
+fn changes_find_nan_and_round_nothing() {
+    let (folder, session) = (Folder::new(), session());
+    let rows = "SELECT value AS id, if(value = 1, CAST('NaN' AS DOUBLE), 1D) AS x, DATE '2024-01-01' AS day, now() AS seen, array() AS tags FROM range(2)";
+    session.sql(rows).unwrap().write().partition_by(["day"]).save(folder.path("t.delta")).unwrap();
+    let table = DeltaTable::open(&session, folder.path("t.delta")).unwrap();
+    assert_fails(table.update("true", [("day", lit("2024-02-02 10:30:00"))]), ["day", "exactly"]);
+    assert_eq!(table.update("x <> 1", [("day", lit("2024-02-02"))]).unwrap().updated, 1);
+    assert_eq!(table.delete("x > 100").unwrap().deleted, 1);
+    assert_fails(session.read().load(folder.path("t.delta/*/*.parquet")), ["Delta table"]);
+    assert_fails(
+        session.sql("SELECT INTERVAL 1 DAY AS gap").unwrap().write().save(folder.path("u.delta")),
+        ["gap", "no type"],
+    );
+    assert!(!folder.path("u.delta").exists());
 }
 
 #[test]

@@ -24,6 +24,7 @@ mod pitfalls;
 mod pregel;
 mod processes;
 mod properties;
+mod reports;
 mod reshaping;
 mod saved_models;
 mod serving;

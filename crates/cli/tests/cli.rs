@@ -255,3 +255,78 @@ fn ids_mean_the_same_at_both_ends_however_they_were_saved() {
         assert_eq!(shell.read("out.csv").replace('"', ""), format!("id,degree\n{expected}\n"));
     }
 }
+
+#[test]
+fn stages_tables_and_commands_describe_themselves() {
+    let shell = Shell::new();
+    assert!(
+        ["RandomForestClassifier", "GraphFeatures", "RegressionEvaluator"]
+            .iter()
+            .all(|name| shell.run("stages").contains(name))
+    );
+    let forest = shell.run("stages random_forest_classifier");
+    assert!(forest.contains("params.num_trees = 20") && forest.contains("# The number of trees"), "{forest}");
+    shell.fails("stages RandomForest", "RandomForest");
+    shell
+        .write("defaults.toml", &format!("[[stages]]\n{}", shell.run("stages Tokenizer").replace("\"\"\n", "\"x\"\n")));
+    shell.fails("fit defaults.toml --data penguins.csv --out model", "no column \"x\"");
+
+    let described = shell.run("describe penguins.csv");
+    let mass = described.lines().find(|line| line.contains("body_mass_g")).unwrap().replace(' ', "");
+    assert!(described.starts_with("344 rows"));
+    assert_eq!(mass, "|body_mass_g|Int64|2|4201.75|801.955|2700.0|3550.0|4050.0|4750.0|6300.0|");
+    assert!(shell.run("completions bash").contains("--test-share"));
+}
+
+#[test]
+fn a_fit_holds_out_test_rows_and_reports() {
+    let shell = Shell::new();
+    let metrics =
+        shell.run("fit penguin-species.toml --data penguins.csv --out model --test-share 0.25 --report fit.html");
+    let accuracy: f64 = metrics.lines().next().unwrap().strip_prefix("accuracy: ").unwrap().parse().unwrap();
+    assert!(
+        accuracy > 0.9
+            && ["Test rows", "Confusion matrix", "Gentoo", "stage 1"]
+                .iter()
+                .all(|part| shell.read("fit.html").contains(part))
+    );
+    shell.fails("fit penguin-species.toml --data penguins.csv --out model --test-share 20", "between 0 and 1");
+    shell.fails("fit penguin-species.toml --data penguins.csv --out model --report penguins.csv", ".html");
+    shell.run("evaluate penguin-mass.tindra --data penguins.csv --report mass.html");
+    assert!(shell.read("mass.html").contains("Residuals"));
+    shell.run("graph pagerank --edges les_miserables.csv --report graph.html");
+    assert!(
+        ["Top vertices by pagerank", "Valjean", "Sizes of components"]
+            .iter()
+            .all(|part| shell.read("graph.html").contains(part))
+    );
+}
+
+#[test]
+#[cfg(unix)]
+fn ctrl_c_and_a_closed_pipe_end_quietly() {
+    use std::os::unix::process::ExitStatusExt;
+    use std::process::Stdio;
+
+    let folder = tempfile::tempdir().unwrap();
+    let endless = |flags: &[&str]| {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_tindra"));
+        command.args(["sql", "SELECT * FROM range(1000000000000)", "--out-format", "csv", "--out"]).args(flags);
+        command.current_dir(folder.path()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    };
+    let entries = || std::fs::read_dir(folder.path()).unwrap().count();
+    for path in ["file.csv", "folder/"] {
+        let mut writer = endless(&[path]);
+        while entries() == 0 {
+            assert!(writer.try_wait().unwrap().is_none());
+            std::thread::yield_now();
+        }
+        Command::new("sh").args(["-c", &format!("kill -INT {}", writer.id())]).status().unwrap();
+        let output = writer.wait_with_output().unwrap();
+        assert_eq!((output.status.signal(), output.stderr.len(), entries()), (Some(2), 0, 0));
+    }
+    let mut writer = endless(&["/dev/stdout"]);
+    drop(writer.stdout.take());
+    let output = writer.wait_with_output().unwrap();
+    assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
+}

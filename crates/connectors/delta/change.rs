@@ -3,20 +3,23 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, TimestampMillisecondArray};
-use arrow::datatypes::{DataType, Schema, SchemaRef};
+use arrow::array::{ArrayRef, RecordBatch, TimestampMillisecondArray};
+use arrow::datatypes::{DataType, Schema, SchemaRef, TimeUnit};
+use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{Column, DFSchema};
+use datafusion::functions::math::expr_fn::nanvl;
 use datafusion::logical_expr::simplify::SimplifyContext;
-use datafusion::logical_expr::{self as df, ExprSchemable};
+use datafusion::logical_expr::{self as df, ColumnarValue, ExprSchemable, Volatility, create_udf};
 use datafusion::optimizer::simplify_expressions::ExprSimplifier;
 use deltalake_core::kernel::CommitInfo;
-use tindra_core::connect::{EngineResult, resolve};
+use tindra_core::connect::{EngineResult, external, resolve};
 use tindra_core::expr::{Condition, Expr};
 use tindra_core::{DataFrame, Format, Session, column};
 use tindra_model::{Error, Result, schema};
 
 use super::at;
 use super::log::{self, explain, until_committed, wait};
+use crate::fit::{fitted, stored_field, suits};
 
 /// A Delta table at a path. Each method works on its latest version, and each change is one new version.
 #[derive(Clone, Debug)]
@@ -56,22 +59,39 @@ impl Scope<'_> {
 
     pub(super) fn condition(&self, condition: &Expr) -> Result<df::Expr> {
         let value = self.value(condition)?;
+        // Statistics leave out NaN, so they must not decide which files are passed over. This call changes no value.
+        let hide_float = |part: df::Expr| {
+            let is_float = part.try_as_col().is_some() && part.get_type(&self.1)?.is_floating();
+            Ok(if is_float { Transformed::yes(nanvl(part.clone(), part)) } else { Transformed::no(part) })
+        };
         match value.get_type(&self.1).engine()? {
-            DataType::Boolean => Ok(value),
+            DataType::Boolean => Ok(value.transform_up(hide_float).engine()?.data),
             other => Err(Error::schema(format!("the condition {condition} is {other}, not true or false"))),
         }
     }
 
     pub(super) fn assignments(&self, table: &Schema, values: &[(String, Expr)]) -> Result<Vec<(Column, df::Expr)>> {
         let assign = |(name, value): &(String, Expr)| {
-            let (field, value) = (schema::find(table, name)?, self.value(value)?);
-            let found = value.get_type(&self.1).engine()?;
-            if field.data_type().is_integer() && found.is_numeric() && !found.is_integer() {
-                return Err(Error::schema(format!(
-                    "column {name:?} holds integers, but its new value is {found}; cast that"
-                )));
+            let name = name.strip_prefix("target.").filter(|_| table.index_of(name).is_err()).unwrap_or(name);
+            let (field, value) = (stored_field(schema::find(table, name)?), self.value(value)?);
+            let (found, to) = (value.get_type(&self.1).engine()?, field.data_type().clone());
+            // As in SQL, a constant in quotes may be a date or a time.
+            let is_spelt = to.is_temporal() && value.as_literal().is_some() && schema::is_text(&found);
+            let value =
+                if is_spelt { df::cast(value, DataType::Timestamp(TimeUnit::Microsecond, None)) } else { value };
+            if !is_spelt && !suits(&found, &to) {
+                return Err(Error::schema(format!("column {name:?} is {to}, but its new value is {found}; cast that")));
             }
-            Ok((Column::new_unqualified(name), value))
+            let (found, wanted) = (value.get_type(&self.1).engine()?, Arc::new(Schema::new(vec![field])));
+            let fit = move |values: &[ColumnarValue]| {
+                let batch =
+                    RecordBatch::try_from_iter([("value", ColumnarValue::values_to_arrays(values)?.remove(0))])?;
+                Ok(fitted(&batch, &wanted).map_err(external)?.column(0).clone().into())
+            };
+            Ok((
+                Column::new_unqualified(name),
+                create_udf("fitted", vec![found], to, Volatility::Immutable, Arc::new(fit)).call(vec![value]),
+            ))
         };
         values.iter().map(assign).collect()
     }

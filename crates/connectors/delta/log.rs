@@ -32,7 +32,15 @@ pub fn explain(error: DeltaTableError) -> Error {
         | DeltaTableError::VersionAlreadyExists(_) => {
             Error::new(ErrorKind::Conflict, "other writers keep changing the table, so this one has not; try again")
         }
-        other => Error::new(ErrorKind::Io, other.to_string()),
+        other => {
+            // Each layer of the library puts its name in front of the cause.
+            let text = other.to_string();
+            let cause = ["DeltaTable error: ", "External error: ", "caused by\n"]
+                .iter()
+                .fold(&*text, |text, layer| text.rsplit(layer).next().unwrap_or(text));
+            let unsaid = "the log cannot record this condition; use a merge for subqueries and random choices";
+            Error::new(ErrorKind::Io, if cause.starts_with("Unable to convert expression") { unsaid } else { cause })
+        }
     }
 }
 

@@ -13,8 +13,9 @@ use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::PartitionStream;
 use deltalake_core::DeltaTable;
-use deltalake_core::kernel::Transaction;
+use deltalake_core::kernel::engine::arrow_conversion::TryFromArrow;
 use deltalake_core::kernel::transaction::CommitProperties;
+use deltalake_core::kernel::{DataType as DeltaType, Transaction};
 use deltalake_core::operations::write::SchemaMode;
 use deltalake_core::protocol::SaveMode as DeltaMode;
 use futures::{StreamExt, TryStreamExt};
@@ -108,7 +109,19 @@ fn has_seen(table: &DeltaTable, (writer, number): (String, u64)) -> Result<bool>
 }
 
 pub fn write(frame: &DataFrame, path: &Path, options: &WriteOptions) -> Result<()> {
-    options.partition_by.iter().try_for_each(|key| schema::find(&frame.schema(), key).map(drop))?;
+    let ours = stored_schema(frame);
+    for key in &options.partition_by {
+        let field = schema::find(&ours, key)?;
+        if field.data_type().is_nested() {
+            return Err(schema::wrong_type(field, "single values"));
+        }
+    }
+    if let Some(field) = ours.fields().iter().find(|field| DeltaType::try_from_arrow(field.data_type()).is_err()) {
+        let (name, found) = (field.name(), field.data_type());
+        return Err(Error::schema(format!(
+            "column {name:?} is {found}, for which Delta has no type; drop it or cast it"
+        )));
+    }
     if options.partition_by.len() >= frame.columns().len() {
         return Err(Error::parameter("partition_by must leave one column for the files"));
     }

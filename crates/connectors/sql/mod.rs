@@ -35,6 +35,8 @@ struct Column {
     value: String,
     /// Whether the server compares that value as we compare the one that arrives.
     is_comparable: bool,
+    /// The digits of a second that it keeps, if it holds timestamps.
+    digits: u32,
 }
 
 /// What stands in the way of writing a table. Each is a query for a number, which is 0 for no.

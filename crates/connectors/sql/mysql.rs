@@ -62,7 +62,7 @@ fn describe(column: &mysql::Column) -> Column {
         _ if column.character_set() == BINARY => (DataType::Binary, quoted.clone()),
         _ => (DataType::Utf8, quoted.clone()),
     };
-    Column { field: Field::new(name, data_type, true), value, is_comparable: true }
+    Column { field: Field::new(name, data_type, true), value, is_comparable: true, digits: column.decimals().into() }
 }
 
 impl Connection for MySql {

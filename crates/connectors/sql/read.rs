@@ -6,6 +6,7 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, Float64Array, Int64Array};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Float64Type, Int64Type, Schema, SchemaRef};
+use datafusion::common::ScalarValue;
 use datafusion::logical_expr::Operator;
 use tindra_core::ReadOptions;
 use tindra_core::connect::{External, Produced, Reader, Wanted};
@@ -129,6 +130,8 @@ impl<C: Connection> Language for Table<C> {
         match test {
             // A collation may order text otherwise, and may find more of it equal.
             Test::Compare(operator, _) if *field.data_type() == DataType::Utf8 && operator != Operator::Eq => None,
+            // A number that is neither 0 nor 1 must arrive, to be refused.
+            Test::Compare(Operator::Eq, ScalarValue::Boolean(Some(true))) => Some(format!("{value} <> false")),
             Test::Compare(operator, other) => {
                 Some(format!("{value} {operator} {}", constant::<C>(&other.to_array().ok()?)?))
             }

@@ -108,7 +108,7 @@ impl Connection for Sqlite {
                 DataType::Utf8 => hint.is_some(),
                 _ => false,
             };
-            Column { field: Field::new(name, data_type, true), value: Self::quoted(name), is_comparable }
+            Column { field: Field::new(name, data_type, true), value: Self::quoted(name), is_comparable, digits: 6 }
         };
         Ok(hints.iter().map(column).collect())
     }

@@ -4,13 +4,13 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
 use arrow::array::{AsArray, RecordBatch};
-use arrow::datatypes::{DataType, Field, FieldRef, Int64Type, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Field, FieldRef, Int64Type, Schema, SchemaRef, TimestampMicrosecondType};
 use tindra_core::connect::{Produced, WriteOptions, is_live};
 use tindra_core::{DataFrame, Phase, SaveMode};
 use tindra_model::{Error, Result};
 
 use super::cells::carried;
-use super::{Connection, name_parts};
+use super::{Column, Connection, name_parts};
 use crate::address::{Address, refusal};
 use crate::fit::{fitted, into_table, stored_field};
 
@@ -34,11 +34,31 @@ fn definition<C: Connection>(schema: &Schema) -> Result<String> {
     Ok(schema.fields().iter().map(define).collect::<Result<Vec<_>>>()?.join(", "))
 }
 
-fn rows(frame: &DataFrame, schema: &SchemaRef) -> Result<Produced> {
+/// A server would round a timestamp to its column's digits without a word.
+fn check_digits(batch: &RecordBatch, columns: &[Column]) -> Result<()> {
+    for Column { field, digits, .. } in columns.iter().filter(|column| column.digits < 6) {
+        let Some(times) =
+            batch.column_by_name(field.name()).and_then(|times| times.as_primitive_opt::<TimestampMicrosecondType>())
+        else {
+            continue;
+        };
+        if times.iter().flatten().any(|micros| micros % 10i64.pow(6 - digits) != 0) {
+            let name = field.name();
+            return Err(Error::data(format!(
+                "column {name:?} keeps {digits} digits of a second, but a new time has more; cut them with date_trunc"
+            )));
+        }
+    }
+    Ok(())
+}
+
+fn rows(frame: &DataFrame, schema: &SchemaRef, theirs: Vec<Column>) -> Result<Produced> {
     let schema = schema.clone();
     // The rows may come from the very table, which the transaction will lock.
     Produced::from_frame(&if is_live(frame) { frame.stable() } else { frame.clone() }, move |batch| {
-        let columns = fitted(&batch, &schema)?.columns().iter().map(carried).collect::<Result<Vec<_>>>()?;
+        let batch = fitted(&batch, &schema)?;
+        check_digits(&batch, &theirs)?;
+        let columns = batch.columns().iter().map(carried).collect::<Result<Vec<_>>>()?;
         Ok(RecordBatch::try_from_iter(schema.fields().iter().map(|field| field.name()).zip(columns))?)
     })
 }
@@ -69,13 +89,18 @@ pub fn write<C: Connection>(frame: &DataFrame, address: &Address, options: &Writ
         }
         _ => {}
     }
+    let theirs = if is_kept { connection.columns(&table)? } else { vec![] };
     let schema = if is_kept {
-        let theirs = Schema::new(Vec::from_iter(connection.columns(&table)?.into_iter().map(|column| column.field)));
-        into_table(&frame.schema(), &theirs, false, REPLACE)?
+        into_table(
+            &frame.schema(),
+            &Schema::new(Vec::from_iter(theirs.iter().map(|column| column.field.clone()))),
+            false,
+            REPLACE,
+        )?
     } else {
         Arc::new(Schema::new(Vec::from_iter(frame.schema().fields().iter().map(|field| stored_field(field)))))
     };
-    let (definition, mut rows) = (definition::<C>(&schema)?, rows(frame, &schema)?);
+    let (definition, mut rows) = (definition::<C>(&schema)?, rows(frame, &schema, theirs)?);
     let columns = Vec::from_iter(columns.iter().map(|name| C::quoted(name))).join(", ");
     // Closing the connection on an error rolls the transaction back.
     let mut fill = |connection: &mut C, table: &str, first: Vec<String>| {

@@ -1,7 +1,9 @@
 //! What a session's frames share: threads, memory, clocks.
 
 mod budget;
+mod cancel;
 mod guard;
+mod journal;
 mod once;
 mod parallel;
 mod progress;
@@ -17,9 +19,10 @@ use std::sync::{Arc, OnceLock};
 pub(crate) use budget::{Budget, Lease, default_limit};
 use datafusion::execution::SessionState;
 use datafusion::execution::disk_manager::DiskManagerBuilder;
-
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 pub(crate) use guard::guard;
+pub(crate) use journal::Journal;
+pub use journal::{Recording, RunLog, RunStep, StepGuard};
 pub(crate) use once::Once;
 pub use progress::{Progress, ProgressEvent};
 pub(crate) use spill::{Extent, Spill};
@@ -65,6 +68,8 @@ pub(crate) struct Engine {
     pub backend: Backend,
     pub stopwatch: stopwatch::Stopwatch,
     pub partitions_read: AtomicU64,
+    pub journal: Arc<Journal>,
+    pub cancel: cancel::Cancel,
     /// The cluster, if this is its driver.
     pub remote: Option<Arc<Remote>>,
     observer: Option<progress::Observer>,
@@ -97,6 +102,8 @@ impl Engine {
             backend: settings.backend,
             stopwatch: stopwatch::Stopwatch::default(),
             partitions_read: AtomicU64::new(0),
+            journal: Arc::default(),
+            cancel: cancel::Cancel::default(),
             remote: settings.cluster.map(|cluster| Arc::new(Remote::new(cluster))),
             observer: settings.observer,
         })

@@ -34,7 +34,7 @@ impl Engine {
         let work = || {
             while !failed.load(Relaxed) {
                 let Some((index, item)) = items.lock().next() else { break };
-                let result = region.busy(|| job(item));
+                let result = self.cancel.check().and_then(|()| region.busy(|| job(item)));
                 failed.fetch_or(result.is_err(), Relaxed);
                 let queue = &mut *queue.lock();
                 queue.waiting.insert(index, result);

@@ -2,10 +2,13 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 use tindra_model::{Error, Result};
+
+use super::journal::{SPILLED_BYTES, TARGET};
 
 /// A file takes no more once it is this long, so that its space returns when its extents are dropped.
 const FILE_BYTES: u64 = 1 << 30;
@@ -41,6 +44,8 @@ impl Spill {
         let extent = Extent { file, start: *end, length: bytes.len() };
         extent.with(|file| file.write_all(bytes))?;
         *end += bytes.len() as u64;
+        SPILLED_BYTES.fetch_add(bytes.len() as u64, Relaxed);
+        tracing::trace!(target: TARGET, bytes = bytes.len(), "spill");
         Ok(extent)
     }
 }

@@ -15,12 +15,14 @@ use crate::plan::chain;
 /// Rows that `show` prints.
 const SHOWN_ROWS: usize = 20;
 /// Characters of a cell that `show` prints.
-const SHOWN_CHARACTERS: usize = 48;
+const SHOWN_CHARACTERS: usize = 60;
 
 impl DataFrame {
     /// All rows.
     pub fn collect(&self) -> Result<Vec<RecordBatch>> {
+        let mut step = self.plan.engine.step(|| "collect".into())?;
         let parts = self.plan.engine.map_ordered(self.plan.parts()?, |part| part?.collect::<Result<Vec<_>>>())?;
+        step.rows = Some(parts.iter().flatten().map(|batch| batch.num_rows() as u64).sum());
         Ok(parts.concat())
     }
 

@@ -69,6 +69,11 @@ pub(super) fn prepare_block<P: Prepare>(layout: &P, batches: Batches) -> Result<
 impl DataFrame {
     /// Reads every partition and turns it into a block.
     pub fn prepare<P: Prepare>(&self, layout: P) -> Result<Prepared<P::Block>> {
+        let mut step = self.plan.engine.step_of::<P>("prepare")?;
+        self.blocks(layout).inspect(|blocks| step.rows = Some(blocks.rows()))
+    }
+
+    fn blocks<P: Prepare>(&self, layout: P) -> Result<Prepared<P::Block>> {
         let frame = if self.plan.is_partitioned() {
             self.clone()
         } else {
@@ -112,6 +117,7 @@ impl<B: Send + Sync + 'static> Prepared<B> {
 
     /// Turns each block into another, freeing the old one as it goes.
     pub fn refine<R: Refine<Input = B>>(self, layout: R) -> Result<Prepared<R::Block>> {
+        let _step = self.engine.step_of::<R>("refine")?;
         if let Some(away) = &self.away {
             return away.refine(&self, layout);
         }
@@ -148,6 +154,7 @@ impl<B: Send + Sync + 'static> Prepared<B> {
 
     /// Makes new blocks, each from a piece of every block. What does not fit the budget goes to disk.
     pub fn shuffle<S: Shuffle<Input = B>>(&self, layout: S) -> Result<Prepared<S::Block>> {
+        let _step = self.engine.step_of::<S>("shuffle")?;
         match &self.away {
             Some(away) => away.shuffle(self, layout),
             None => exchange(&self.engine, self.slots.iter(), &layout),
@@ -156,6 +163,10 @@ impl<B: Send + Sync + 'static> Prepared<B> {
 
     /// The same, freeing each old block as soon as it is split, so that its memory serves for the pieces.
     pub fn into_shuffled<S: Shuffle<Input = B>>(self, layout: S) -> Result<Prepared<S::Block>> {
-        if self.away.is_some() { self.shuffle(layout) } else { exchange(&self.engine, self.slots.into_iter(), &layout) }
+        if self.away.is_some() {
+            return self.shuffle(layout);
+        }
+        let _step = self.engine.step_of::<S>("shuffle")?;
+        exchange(&self.engine, self.slots.into_iter(), &layout)
     }
 }

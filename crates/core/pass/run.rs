@@ -57,8 +57,10 @@ pub(super) fn outputs<P: Pass>(
 impl<S: Scan> Visit for S {
     type Reply = S::Output;
 
-    fn visit(&self, _: &Engine, _: usize, mut batches: Batches) -> Result<S::Output> {
-        let mut output = self.zero();
+    fn visit(&self, engine: &Engine, _: usize, batches: Batches) -> Result<S::Output> {
+        let (mut output, scanned) = (self.zero(), &engine.journal.scanned);
+        let mut batches = batches
+            .inspect(|batch| _ = scanned.fetch_add(batch.as_ref().map_or(0, |batch| batch.num_rows() as u64), Relaxed));
         batches.try_for_each(|batch| self.add(&mut output, &batch?)).map(|()| output)
     }
 }
@@ -66,9 +68,12 @@ impl<S: Scan> Visit for S {
 impl DataFrame {
     /// Runs one pass over the rows, keeping none of them.
     pub fn run_scan<S: Scan>(&self, scan: &S) -> Result<S::Output> {
-        let rows = self.stable().plan.partitions()?;
-        let progress = self.plan.engine.progress("reading", rows.count);
-        merged(scan, |sink| rows.visit(scan, |output| sink(output).inspect(|()| progress.advance(1))))
+        let engine = &self.plan.engine;
+        let (mut step, rows) = (engine.step_of::<S>("scan")?, self.stable().plan.partitions()?);
+        let (progress, before) = (engine.progress("reading", rows.count), engine.journal.scanned.load(Relaxed));
+        let output = merged(scan, |sink| rows.visit(scan, |output| sink(output).inspect(|()| progress.advance(1))));
+        step.rows = engine.remote.is_none().then(|| engine.journal.scanned.load(Relaxed) - before);
+        output
     }
 }
 
@@ -90,6 +95,7 @@ pub(super) fn run_some<T: Tasks>(
     let (backend, room, next) = (engine.backend, room(engine, tasks, bytes, chosen.len()), AtomicUsize::new(0));
     let shared = backend.with(tasks, |tasks| Ok(tasks.share(blocks)))?;
     let run = |task: &[usize]| {
+        engine.cancel.check()?;
         let output = backend.with(tasks, |tasks| backend.carry(tasks.run(&shared, task[0])?))?;
         done().map(|()| (task[0], output))
     };
@@ -116,6 +122,8 @@ impl<B: Send + Sync + 'static> Prepared<B> {
 
     fn run_pass<P: Pass<Block = B>>(&self, pass: &P, scratch: Option<&Scratch<P::Scratch>>) -> Result<P::Output> {
         let chosen: Cow<[usize]> = pass.partitions().map_or_else(|| (0..self.partitions.len()).collect(), Cow::from);
+        let mut step = self.engine.step_of::<P>("pass")?;
+        step.rows = Some(chosen.iter().map(|&index| self.partitions[index].rows as u64).sum());
         if let Some(away) = &self.away {
             return away.run(pass, &chosen, scratch.map(|scratch| &scratch.away));
         }
@@ -156,6 +164,8 @@ impl<B: Send + Sync + 'static> Prepared<B> {
     where
         B: Portable,
     {
+        let mut step = self.engine.step_of::<T>("tasks")?;
+        step.rows = Some(self.rows());
         if let Some(away) = &self.away {
             return away.run_tasks(self.partitions.len(), tasks);
         }

@@ -12,7 +12,7 @@ use tindra_model::format::TableVersion;
 use super::deal::Deal;
 use super::{Batches, Opener, Plan, Reader, Rows, Shipped, Source, chain, stored};
 use crate::StorageLevel;
-use crate::engine::{Engine, Once, Store, Stored, batches_to_bytes};
+use crate::engine::{Engine, Journal, Once, Store, Stored, batches_to_bytes};
 use crate::remote::{Recipe, Remote, Site, Splitter, Ticket};
 
 /// Why partitions are kept.
@@ -30,6 +30,7 @@ type Pieces = Vec<Arc<Stored<Vec<RecordBatch>>>>;
 
 struct Partitions {
     store: Store,
+    journal: Arc<Journal>,
     slots: Vec<Mutex<Option<Pieces>>>,
     /// Computes one partition. A plan that shuffles has none: its slots are all filled at once.
     compute: Option<Reader>,
@@ -38,7 +39,7 @@ struct Partitions {
 impl Partitions {
     fn lazy(engine: &Engine, count: usize, read: Reader, level: StorageLevel) -> Self {
         let slots = (0..count).map(|_| Mutex::new(None)).collect();
-        Self { store: Store::new(engine, level), slots, compute: Some(read) }
+        Self { store: Store::new(engine, level), journal: engine.journal.clone(), slots, compute: Some(read) }
     }
 
     /// What the plan gives cannot be computed again in part, so memory alone will not do.
@@ -60,12 +61,18 @@ impl Partitions {
             }
             Ok(())
         })?;
-        Ok(Self { store, slots: slots.into_iter().map(|pieces| Mutex::new(Some(pieces))).collect(), compute: None })
+        Ok(Self {
+            store,
+            journal: plan.engine.journal.clone(),
+            slots: slots.into_iter().map(|pieces| Mutex::new(Some(pieces))).collect(),
+            compute: None,
+        })
     }
 
     fn read(&self, partition: usize, columns: Vec<usize>) -> Result<Batches> {
         // Held while computing, so that two readers of one partition read its source once.
         let mut slot = self.slots[partition].lock();
+        self.journal.count_cache(slot.is_some());
         if let (None, Some(compute)) = (&*slot, &self.compute) {
             let batches = compute(partition)?.collect::<Result<Vec<_>>>()?;
             *slot = self.store.put_batches(batches.clone())?.map(|stored| vec![Arc::new(stored)]);

@@ -128,8 +128,9 @@ impl Derive for Admit {
                 return Ok(Box::new(std::iter::empty()));
             }
             engine.partitions_read.fetch_add(self.is_counted.into(), Relaxed);
-            let (schema, compacts) = (self.schema.clone(), self.compacts);
+            let (schema, compacts, engine) = (self.schema.clone(), self.compacts, engine.clone());
             Ok(Box::new(read(partition)?.map(move |batch| {
+                engine.cancel.check()?;
                 let batch = if compacts { compact(batch?)? } else { batch? };
                 conform(&schema, batch.columns(), batch.num_rows())
             })))

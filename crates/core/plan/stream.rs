@@ -66,10 +66,11 @@ impl Plan {
         }));
         let engine = self.engine.clone();
         let batches = std::iter::from_fn(move || {
-            // The runtime must outlive the task.
-            let _ = &engine;
-            if let Some(batch) = finish(receiver.recv()) {
-                return Some(Ok(batch));
+            // The engine also keeps the runtime alive for the task.
+            match finish(engine.cancel.unless_set(receiver.recv())) {
+                Ok(Some(batch)) => return Some(Ok(batch)),
+                Ok(None) => {}
+                Err(cancelled) => return task.take().map(|task| (task.abort(), Err(external(cancelled))).1),
             }
             let stopped = |cause| Err(external(Error::new(ErrorKind::Query, format!("the query stopped: {cause}"))));
             finish(task.take()?).unwrap_or_else(stopped).err().map(Err)

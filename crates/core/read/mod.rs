@@ -146,6 +146,7 @@ impl DataFrameReader {
     /// `postgres://user@host/shop#orders`.
     pub fn load(&self, path: impl AsRef<Path>) -> Result<DataFrame> {
         let path = path.as_ref();
+        let _step = self.session.step(|| format!("open {}", storage::shown(path)))?;
         self.options.check()?;
         let Some(connector) = connector(path, self.format)? else {
             return self.open(path, &self.session.timed(Phase::Read, || paths::expand(path, self.format))?, None);

@@ -40,10 +40,11 @@ pub fn list(path: &Path) -> Result<Vec<PathBuf>> {
     match fs::metadata(path) {
         _ if let Some(objects) = storage::objects(path)? => files = list_objects(objects, path)?,
         Ok(found) if !found.is_dir() => return Ok(vec![path.into()]),
-        Ok(_) => walk(path, 0, &mut files)?,
+        Ok(_) => check_outside_tables(path).and_then(|()| walk(path, 0, &mut files))?,
         Err(_) if pattern.contains(WILDCARDS) => {
             for found in glob::glob(&pattern).map_err(|cause| Error::file(path, cause))? {
-                visit(found.map_err(|cause| Error::file(path, cause))?, 0, &mut files)?;
+                let found = found.map_err(|cause| Error::file(path, cause))?;
+                check_outside_tables(&found).and_then(|()| visit(found, 0, &mut files))?;
             }
         }
         Err(cause) => return Err(Error::file(path, cause)),
@@ -62,6 +63,15 @@ fn delta_table(folder: &Path) -> Error {
         folder,
         "this is a Delta table, whose files make sense only with its log; give its own path, and no other format",
     )
+}
+
+/// Among a Delta table's files are those that it has dropped.
+fn check_outside_tables(path: &Path) -> Result<()> {
+    let is_below = |table: &&Path| {
+        table.join(DELTA_LOG).exists()
+            && !path.strip_prefix(table).is_ok_and(|below| below.iter().any(|part| is_hidden(part.as_ref())))
+    };
+    path.ancestors().skip(1).find(is_below).map_or(Ok(()), |table| Err(delta_table(table)))
 }
 
 /// The objects that a URL stands for, by the rules for files.

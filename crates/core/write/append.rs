@@ -17,7 +17,7 @@ const OTHERWISE: &str =
     "this is laid out otherwise than the new rows would be; read it, add them with union and overwrite it";
 
 /// Fails unless the rows of `new` can be read together with those of `old`, in its types.
-pub(super) fn check_columns(old: &Schema, new: &Schema, check_types: bool, path: &Path) -> Result<()> {
+pub fn check_columns(old: &Schema, new: &Schema, check_types: bool, path: &Path) -> Result<()> {
     let list = |schema: &Schema| names::list(&schema.fields().iter().map(|field| field.name()).collect::<Vec<_>>());
     for field in new.fields() {
         let (name, ours) = (field.name(), field.data_type());

@@ -15,6 +15,7 @@ mod text;
 use std::path::Path;
 use std::time::Instant;
 
+pub use append::check_columns;
 use encode::{Encoding, Output};
 pub use json::encode as json_lines;
 use tindra_model::param::IntoParam;
@@ -141,6 +142,7 @@ impl DataFrameWriter {
     /// A Delta or database table is written in one transaction.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let (path, options) = (path.as_ref(), &self.options);
+        let _step = self.frame.session().step(|| format!("write {}", storage::shown(path)))?;
         if self.frame.columns().is_empty() {
             return Err(Error::file(path, "there are no columns to write"));
         }

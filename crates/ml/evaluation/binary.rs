@@ -46,6 +46,31 @@ impl BinaryClassificationEvaluator {
         Self::default().metric_name(BinaryMetric::AreaUnderPr)
     }
 
+    /// The curve whose area is the metric: true over false positive rates, or precision over recall.
+    pub fn curve(&self, frame: &DataFrame) -> Result<Vec<(f64, f64)>> {
+        self.check_columns(&frame.schema())?;
+        let mut scores = self.columns().select(frame)?.run_scan(&Scores(self.columns()))?;
+        frame.session().install(|| scores.par_sort_by(|a, b| b.0.total_cmp(&a.0)));
+        // The weights of each class at or above each distinct score.
+        let (mut curve, mut above) = (vec![], [0.0; 2]);
+        for tied in scores.chunk_by(|a, b| a.0 == b.0) {
+            tied.iter().for_each(|(_, weights)| above = [above[0] + weights[0], above[1] + weights[1]]);
+            curve.extend((above != [0.0; 2]).then_some(above));
+        }
+        let [negatives, positives] = above;
+        if negatives == 0.0 || positives == 0.0 {
+            return Err(undefined(self.metric(), if curve.is_empty() { NO_ROWS } else { "all are of one class" }));
+        }
+        let step = curve.len().checked_div(self.num_bins).unwrap_or(1).max(1);
+        let point = |group: &[[f64; 2]]| match (self.metric_name, group[group.len() - 1]) {
+            (BinaryMetric::AreaUnderRoc, [wrong, right]) => (wrong / negatives, right / positives),
+            (BinaryMetric::AreaUnderPr, [wrong, right]) => (right / positives, right / (right + wrong)),
+        };
+        let start =
+            if self.metric_name == BinaryMetric::AreaUnderPr { (0.0, point(&curve[..step]).1) } else { (0.0, 0.0) };
+        Ok([start].into_iter().chain(curve.chunks(step).map(point)).collect())
+    }
+
     fn columns(&self) -> Scored {
         Scored::new(&self.label_col, &self.raw_prediction_col, &self.weight_col)
     }
@@ -113,27 +138,8 @@ impl Evaluator for BinaryClassificationEvaluator {
     }
 
     fn score(&self, frame: &DataFrame) -> Result<f64> {
-        let mut scores = self.columns().select(frame)?.run_scan(&Scores(self.columns()))?;
-        frame.session().install(|| scores.par_sort_by(|a, b| b.0.total_cmp(&a.0)));
-        // The weights of each class at or above each distinct score.
-        let (mut curve, mut above) = (vec![], [0.0; 2]);
-        for tied in scores.chunk_by(|a, b| a.0 == b.0) {
-            tied.iter().for_each(|(_, weights)| above = [above[0] + weights[0], above[1] + weights[1]]);
-            curve.extend((above != [0.0; 2]).then_some(above));
-        }
-        let [negatives, positives] = above;
-        if negatives == 0.0 || positives == 0.0 {
-            return Err(undefined(self.metric(), if curve.is_empty() { NO_ROWS } else { "all are of one class" }));
-        }
-        let step = curve.len().checked_div(self.num_bins).unwrap_or(1).max(1);
-        let point = |group: &[[f64; 2]]| match (self.metric_name, group[group.len() - 1]) {
-            (BinaryMetric::AreaUnderRoc, [wrong, right]) => (wrong / negatives, right / positives),
-            (BinaryMetric::AreaUnderPr, [wrong, right]) => (right / positives, right / (right + wrong)),
-        };
-        let start =
-            if self.metric_name == BinaryMetric::AreaUnderPr { (0.0, point(&curve[..step]).1) } else { (0.0, 0.0) };
-        let add_trapezium = |(area, (x0, y0)), (x1, y1): (f64, f64)| (area + (x1 - x0) * y1.midpoint(y0), (x1, y1));
-        Ok(curve.chunks(step).map(point).fold((0.0, start), add_trapezium).0)
+        let trapezium = |ends: &[(f64, f64)]| (ends[1].0 - ends[0].0) * ends[1].1.midpoint(ends[0].1);
+        Ok(self.curve(frame)?.windows(2).map(trapezium).sum())
     }
 }
 

@@ -5,6 +5,7 @@ mod clustering;
 mod confusion;
 mod multiclass;
 mod regression;
+mod usual;
 
 use arrow::array::RecordBatch;
 use arrow::buffer::ScalarBuffer;
@@ -19,6 +20,7 @@ use tindra_core::DataFrame;
 use tindra_model::param::Params;
 use tindra_model::vector::finite_numbers;
 use tindra_model::{Error, ErrorKind, Result, schema};
+pub use usual::scores;
 
 use crate::examples::read_weights;
 
@@ -39,6 +41,7 @@ pub trait Evaluator: Params {
     /// Checks the parameters and the columns, and scores. Where the metric has no value, such as an area under
     /// a curve with only one class, the error is of kind [`ErrorKind::Undefined`].
     fn evaluate(&self, frame: &DataFrame) -> Result<f64> {
+        let _step = frame.session().step(|| format!("evaluate {}", self.metric()))?;
         let checked = self.check().and_then(|()| self.check_columns(&frame.schema()));
         match checked.and_then(|()| self.score(frame)).map_err(|error| error.in_stage(self.type_name()))? {
             score if score.is_nan() => Err(undefined(self.metric(), "it is NaN").in_stage(self.type_name())),

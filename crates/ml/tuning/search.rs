@@ -103,6 +103,16 @@ impl<S: Splitter> Params for Search<S> {
         parts.into_iter().map(|(name, value)| (name.into(), value)).chain(self.splitter.params()).collect()
     }
 
+    fn about(&self, param: Option<&str>) -> String {
+        match param {
+            None => format!("Fits the candidate of a grid that scores best. {}", self.splitter.about(None)),
+            Some("estimator") => "The stage to tune, with its `type` and `params`.".into(),
+            Some("grid") => "For each parameter, a list of the values to try.".into(),
+            Some("evaluator") => "What scores a candidate, with its `type` and `params`.".into(),
+            _ => self.splitter.about(param),
+        }
+    }
+
     fn set_param(&mut self, name: &str, value: &Value) -> Result<()> {
         let within = |error: Error| error.context(name);
         if names::same(name, "estimator") {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use arrow::datatypes::Schema;
 use serde_json::{Value, json};
-use tindra_core::connect::list;
+use tindra_core::connect::{DELTA_LOG, list};
 use tindra_core::{DataFrame, DataFrameReader, Format};
 use tindra_model::storage::{self, Stamp};
 use tindra_model::{Error, Result};
@@ -28,12 +28,15 @@ pub fn root(path: &Path) -> &Path {
     path.ancestors().find(is_plain).unwrap_or(path)
 }
 
-/// A pattern takes all that it matches, and a folder the files that have the format's suffix or none.
+/// Whether it has a name that is usual for a file that is still being written.
+fn is_draft(file: &Path) -> bool {
+    file.extension().is_some_and(|suffix| ["tmp", "part"].iter().any(|draft| suffix.eq_ignore_ascii_case(draft)))
+}
+
+/// But for drafts, a pattern takes all that it matches, and a folder the files that have the format's suffix or none.
 fn is_wanted(path: &Path, file: &Path, format: Format) -> bool {
-    format == Format::Text
-        || root(path) != path
-        || file.extension().is_none()
-        || Format::of_path(file).ok() == Some(format)
+    let has_suffix = file.extension().is_none() || Format::of_path(file).ok() == Some(format);
+    !is_draft(file) && (format == Format::Text || root(path) != path || has_suffix)
 }
 
 /// The format and the columns, where they are not set, from the files that are there.
@@ -41,13 +44,15 @@ pub fn survey(reader: &DataFrameReader, path: &Path) -> Result<(Format, Schema)>
     if storage::is_file(path)? {
         return Err(Error::file(path, "this is a file; a stream watches a folder, or a pattern such as in/*.csv"));
     }
+    if reader.settings()?.1 == Some(Format::Delta) || storage::is_folder(&path.join(DELTA_LOG))? {
+        return Err(Error::file(path, "a Delta table cannot be the source of a stream; watch a folder of files"));
+    }
     let ((_, format, given), mut files) = (reader.settings()?, list(path)?);
     let format =
         format.or_else(|| files.iter().map(PathBuf::as_path).chain([path]).find_map(|file| Format::of_path(file).ok()));
     let format = format.ok_or_else(|| Error::file(path, "no file here tells the format yet; set format"))?;
     files.retain(|file| is_wanted(path, file, format));
     match given {
-        _ if format == Format::Delta => Err(Error::file(path, "a Delta table cannot be the source of a stream")),
         Some(given) => Ok((format, given.clone())),
         None if files.is_empty() => Err(Error::file(path, "no file here tells the columns yet; set schema")),
         None => Ok((format, Arc::unwrap_or_clone(reader.clone().format(format).load_files(path, &files)?.schema()))),
@@ -78,10 +83,7 @@ impl Folder {
         let format = self.stream.settings.reader.settings()?.1.unwrap_or(Format::Text);
         for file in list(path)? {
             if !is_wanted(path, &file, format) {
-                // Such a name is usual for a file that is still being written.
-                let is_draft =
-                    file.extension().is_some_and(|suffix| ["tmp", "part"].iter().any(|draft| suffix == *draft));
-                if !is_draft && self.warned_of.insert(file.clone()) {
+                if !is_draft(&file) && self.warned_of.insert(file.clone()) {
                     tracing::warn!(
                         "{} is not read, because its suffix is not that of {}",
                         file.display(),
@@ -108,6 +110,16 @@ impl Folder {
         self.done.retain(|name, _| found.contains_key(name));
         self.waiting = found.into_iter().rev().filter(|(name, _)| !self.done.contains_key(name)).collect();
         Ok(())
+    }
+
+    /// Adds a file to a batch's as it is now, and returns its size.
+    fn note(&self, name: String, files: &mut Files) -> Result<u64> {
+        let file = self.path_of(&name);
+        if !storage::is_file(&file)? {
+            tracing::warn!("{} was removed before its batch had finished, and is left out", file.display());
+            return Ok(0);
+        }
+        Ok(files.entry(name).or_insert(storage::stamp(&file)?).bytes)
     }
 
     /// Text shows its faults only when it is parsed, so that happens now.
@@ -167,7 +179,11 @@ impl Folder {
 
 impl Feed for Folder {
     fn identity(&self) -> String {
-        "a folder".into()
+        // Its own name is enough, so that it may be moved or mounted elsewhere.
+        let (path, root) = (&self.stream.path, root(&self.stream.path));
+        let real = std::fs::canonicalize(Path::new(".").join(root)).unwrap_or_else(|_| root.into());
+        let name = Path::new(real.file_name().unwrap_or_default()).join(path.strip_prefix(root).unwrap_or(path));
+        format!("the folder {}", name.components().as_path().display())
     }
 
     fn start(&mut self, position: Option<Value>) -> Result<()> {
@@ -199,9 +215,7 @@ impl Feed for Folder {
             && bytes < BATCH_BYTES as u64
             && let Some((name, _)) = self.waiting.pop()
         {
-            let stamp = storage::stamp(&self.path_of(&name))?;
-            bytes += stamp.bytes;
-            names.insert(name, stamp);
+            bytes += self.note(name, &mut names)?;
         }
         if !names.is_empty() {
             let is_cut = most.is_none() && !self.waiting.is_empty();
@@ -218,12 +232,7 @@ impl Feed for Folder {
     fn replay(&mut self, range: Value, salvages: bool) -> Result<Input> {
         let mut names = Files::new();
         for name in restored::<Vec<String>>(range)? {
-            let file = self.path_of(&name);
-            if storage::is_file(&file)? {
-                names.insert(name, storage::stamp(&file)?);
-            } else {
-                tracing::warn!("{} was removed before its batch had finished, and is left out", file.display());
-            }
+            self.note(name, &mut names)?;
         }
         let input = self.read(names, salvages)?;
         self.waiting.retain(|(name, _)| !self.done.contains_key(name));

@@ -5,7 +5,7 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use tindra_core::connect::list;
+use tindra_core::connect::{check_columns, list};
 use tindra_core::{DataFrame, Format};
 use tindra_model::{Error, Result, storage};
 
@@ -36,6 +36,19 @@ impl Files {
             ));
         }
         Ok(Self { folder: folder.into(), format, partition_by })
+    }
+
+    /// Fails unless these rows will read together with the files that are there.
+    pub fn check(&self, rows: &DataFrame) -> Result<()> {
+        let earlier = if self.folder.exists() { list(&self.folder)? } else { vec![] };
+        let is_typed = matches!(self.format, Format::Parquet | Format::Arrow | Format::Avro | Format::Orc);
+        let Some(file) = earlier.iter().rfind(|file| is_typed && Format::of_path(file).ok() == Some(self.format))
+        else {
+            return Ok(());
+        };
+        let (theirs, ours) = (rows.session().read().load(file)?.schema(), rows.drop(&self.partition_by)?.schema());
+        check_columns(&theirs, &ours, true, &self.folder)
+            .map_err(|error| Error::schema(format!("{error}, or set the stream's schema")))
     }
 
     fn drafts(&self, query: &str) -> PathBuf {

@@ -158,6 +158,19 @@ fn killed_write(server: &Server, is_writing: impl Fn() -> bool) {
     }
 }
 
+fn keeps_fractions_of_seconds(server: &Server) {
+    server.execute("CREATE TABLE coarse (seen TIMESTAMP(0) NULL)").unwrap();
+    let write = |time: &str| {
+        session()
+            .sql(&format!("SELECT TIMESTAMP '2024-01-01 {time}' AS seen"))?
+            .write()
+            .mode(SaveMode::Append)
+            .save(server.table("coarse"))
+    };
+    write("10:00:00").unwrap();
+    assert_fails(write("10:00:00.7"), ["seen", "0 digits"]);
+}
+
 fn keeps_the_password(server: &Server) {
     let scheme = server.url.split(':').next().unwrap();
     let wrong = [
@@ -168,6 +181,9 @@ fn keeps_the_password(server: &Server) {
         format!("{scheme}://owner:x/s3cr?a=s3cr@127.0.0.1:1/shop#kept"),
         format!("{scheme}://owner:s3cr@127.0.0.1:{}/shop?serverSelectionTimeoutMS=100#kept", free_port()),
     ];
+    for line in [format!("sql x --table {}?password=s3cr#t", server.url), format!("sql x {}", server.url)] {
+        assert!(!output(&mut tindra(&line)).unwrap_err().to_string().contains("s3cr"));
+    }
     for url in wrong {
         let message = session().read().load(&url).unwrap_err().to_string();
         assert!(message.contains(scheme) && !message.contains("s3cr"), "{message}");
@@ -214,6 +230,7 @@ fn postgres() {
         server.execute("SELECT count(*) FROM pg_stat_progress_copy WHERE tuples_processed > 0").unwrap().trim() != "0"
     });
     keeps_the_password(&server);
+    keeps_fractions_of_seconds(&server);
     let query = |query: &str| session().read().options(ReadOptions::default().query(query)).load(&server.url).unwrap();
     let others = query(
         "SELECT 1 / 3.0 AS a, '{1,NULL}'::int[] AS b, '{\"k\": 1}'::jsonb AS c, 12e9::numeric(12,0) AS d, 'NaN'::real AS e",
@@ -253,6 +270,7 @@ fn mariadb() {
     // That table is refreshed only if it has not been read for a tenth of a second.
     suite(&server, || server.execute(&format!("DO sleep(0.1); {writing}")).unwrap().trim() != "0");
     keeps_the_password(&server);
+    keeps_fractions_of_seconds(&server);
     let columns = "u BIGINT UNSIGNED, b BIT(1), t TIME, y YEAR, f FLOAT, e ENUM('x'), s VARCHAR(2), d DECIMAL(5,2)";
     server.execute(&format!("CREATE TABLE kinds ({columns}); INSERT INTO kinds VALUES (~0, 1, '25:00', 2024, 1.2345678, 'x', 'Ab', -123.45)")).unwrap();
     let kinds = load(server.table("kinds"));
@@ -299,6 +317,11 @@ fn mongodb() {
         lines(&query(r#"[{"$match": {"at": {"$gt": {"$date": "2024-01-01T00:00:00Z"}}}}, {"$count": "n"}]"#).unwrap()),
         ["1"]
     );
+    let mut first = tindra(&format!(
+        r#"sql --table o={} --table p=data/penguins.csv --option o.query=[{{"$limit":1}}]"#,
+        server.table("orders")
+    ));
+    assert!(output(first.arg("SELECT count(*) FROM o, p").current_dir(repository())).unwrap().contains("344"));
     assert_fails(query(r#"[{"$out": "copy"}]"#), ["may not write"]);
     server.execute(r#"{"insert": "orders", "documents": [{"_id": 2, "n": "many"}]}"#).unwrap();
     assert_fails(orders.collect(), ["\"n\"", "another type"]);

@@ -97,6 +97,8 @@ fn running_aggregates_end_as_the_batch_ones() {
         "SELECT sum(amount) FILTER (WHERE user = 'a') AS s, median(amount) AS m, round(stddev(amount), 6) AS d FROM e",
         "SELECT user, sum(amount) AS s FROM e GROUP BY 1 HAVING s > 20 ORDER BY s DESC LIMIT 2",
         "SELECT window(time, '20 seconds', '10 seconds') AS w, min(user) AS u, count(*) AS n FROM e GROUP BY 1",
+        "SELECT count(*) AS n, sum(amount) AS s FROM e WHERE amount < 0",
+        "SELECT window.start, window, count(*) AS n FROM e GROUP BY window(time, '20 seconds') HAVING second(window.end) > 0 ORDER BY window.end",
         "SELECT max(n) AS most FROM (SELECT count(*) AS n FROM e GROUP BY user)",
     ];
     for query in queries {
@@ -119,6 +121,10 @@ fn windows_hold_each_row_that_falls_in_them() {
     assert_eq!(starts(window("time", "10 seconds")), ["-10|1", "10|1"]);
     assert_eq!(starts(sliding_window("time", "15 seconds", "10 seconds")), ["-10|1", "0|1", "10|1"]);
     assert_eq!(starts(sliding_window("time", "2 seconds", "10 seconds")), ["10|1"]);
+    let fields = times
+        .sql("t", "SELECT w.start, window(time, '1h').end AS e FROM (SELECT time, window(time, '1h') AS w FROM t)")
+        .unwrap();
+    assert_eq!(fields.columns(), ["start", "e"]);
     assert_fails(times.group_by([window("time", "1 month")]).count(), ["1 month"]);
     assert_fails(times.select([sliding_window("time", "2h", "1h")]).unwrap().collect(), ["several windows"]);
 }
@@ -140,6 +146,28 @@ fn a_watermark_closes_windows_and_bounds_the_state_across_restarts() {
     arrive(&folder, "4", &[(39, "a", 256), (41, "a", 512), (59, "a", 0)]);
     assert_fails(drain(sums("20 seconds").checkpoint(folder.path("checkpoint"))), ["checkpoint is for", "10 seconds"]);
     assert_eq!(drain(sums("10 seconds").checkpoint(folder.path("checkpoint"))).unwrap().0, [["40|640"]]);
+}
+
+#[test]
+fn a_restart_refuses_what_would_not_go_with_the_earlier_runs() {
+    let (folder, session) = (sample(), session());
+    let total = |source: &str, query: &str| {
+        let rows = session.read_stream().load(folder.path(source))?.sql("e", query)?;
+        drain(rows.write_stream().output_mode(OutputMode::Complete).checkpoint(folder.path("c")))
+    };
+    total("in", "SELECT sum(amount + 10) FROM e").unwrap();
+    assert_fails(total("in", "SELECT sum(amount * 10) FROM e"), ["checkpoint is for"]);
+    folder.file("other/1.csv", "amount\n1\n");
+    assert_fails(total("other", "SELECT sum(amount + 10) FROM e"), ["the folder in", "the folder other"]);
+
+    let copy = || {
+        let writer = session.read_stream().load(folder.path("other/*"))?.write_stream().trigger(Trigger::AvailableNow);
+        writer.checkpoint(folder.path("d")).start(folder.path("out"))?.await_termination()
+    };
+    folder.file("other/2.csv.tmp", "amount\nhalf");
+    assert_eq!(copy().unwrap().inputs, 1);
+    folder.file("other/2.csv", "amount\nmany\n");
+    assert_fails(copy(), ["amount", "set the stream's schema"]);
 }
 
 #[test]

@@ -95,7 +95,12 @@ impl Connection for Postgres {
             let data_type = data_type(column.type_(), column.type_modifier());
             // The cast also keeps the bytes what they should be if the table is altered meanwhile.
             let value = format!("{}::{}", Self::quoted(column.name()), Self::type_name(&data_type).unwrap_or_default());
-            Column { field: Field::new(column.name(), data_type, true), value, is_comparable: true }
+            Column {
+                field: Field::new(column.name(), data_type, true),
+                value,
+                is_comparable: true,
+                digits: column.type_modifier().try_into().unwrap_or(6),
+            }
         };
         Ok(statement.columns().iter().map(column).collect())
     }

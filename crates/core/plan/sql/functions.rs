@@ -56,6 +56,7 @@ pub(super) fn template(name: &str, arguments: usize) -> Option<&'static str> {
             "CASE WHEN $1 IS NOT NULL THEN coalesce(array_element(regexp_match($1, '(' || $2 || ')'), $3 + 1), '') END"
         }
 
+        ("now" | "current_timestamp", 0) => "date_trunc('microsecond', now())",
         ("year", 1) => "date_part('year', CAST($1 AS DATE))",
         ("quarter", 1) => "date_part('quarter', CAST($1 AS DATE))",
         ("month", 1) => "date_part('month', CAST($1 AS DATE))",

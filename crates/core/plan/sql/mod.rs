@@ -114,6 +114,12 @@ pub(crate) fn query(engine: &Arc<Engine>, views: &IndexMap<String, LogicalPlan>,
     }
     let as_typed = |column: Column| match renames.get(&column.name) {
         Some(typed) if *typed != column.name => Expr::from(column).alias(typed),
+        // The field of a struct comes as `items[name]`.
+        None if let Some(typed) =
+            column.name.strip_suffix(']').and_then(|name| renames.get(name.rsplit_once('[')?.1)) =>
+        {
+            Expr::from(column).alias(typed)
+        }
         _ => column.into(),
     };
     let columns: Vec<Expr> = plan.schema().columns().into_iter().map(as_typed).collect();

@@ -98,7 +98,9 @@ fn rewrite_call(call: &mut Function) -> Result<Option<Expr>> {
     let name = call.name.to_string().to_lowercase();
     let spelled = ALIASES.iter().find(|(alias, _)| *alias == name).map_or(name.as_str(), |(_, target)| target);
     call.name = ObjectName::from(vec![Ident::new(spelled)]);
-    let FunctionArguments::List(list) = &mut call.args else { return Ok(None) };
+    let FunctionArguments::List(list) = &mut call.args else {
+        return template(&name, 0).map(|text| fill(text, &[])).transpose();
+    };
     if name == "array_agg" && list.clauses.is_empty() {
         call.name = ObjectName::from(vec![Ident::new("collect_list")]);
     }
@@ -179,9 +181,10 @@ fn rewrite_expr(expr: &mut Expr) -> Result<()> {
         Expr::Cast { expr: value, data_type, .. } if is_number(data_type) => {
             **value = fill(&format!("{}($1)", seconds::NAME), std::slice::from_ref(value))?;
         }
-        // DataFusion takes a field after an index, as in `items[0].name`, only as text.
-        Expr::CompoundFieldAccess { access_chain, .. } => {
-            for access in access_chain.iter_mut().skip_while(|access| matches!(access, AccessExpr::Dot(_))) {
+        // DataFusion takes a field after a call or an index, as in `items[0].name`, only as text.
+        Expr::CompoundFieldAccess { root, access_chain } => {
+            let is_name = matches!(**root, Expr::Identifier(_) | Expr::CompoundIdentifier(_));
+            for access in access_chain.iter_mut().skip_while(|access| is_name && matches!(access, AccessExpr::Dot(_))) {
                 if let AccessExpr::Dot(field) = access
                     && let Expr::Identifier(name) = field
                 {
@@ -223,6 +226,27 @@ fn inline_grouping_modifiers(group_by: &mut GroupByExpr) -> Result<()> {
     Ok(())
 }
 
+/// A grouping by `window(...)` gives a column `window`, which DataFusion knows only by the call.
+fn name_the_window(group_by: &GroupByExpr, users: &mut impl VisitMut) -> Result<()> {
+    let GroupByExpr::Expressions(keys, _) = group_by else { return Ok(()) };
+    let is_window = |name: &dyn ToString| name.to_string().trim_matches('`').eq_ignore_ascii_case("window");
+    let Some(call) = keys.iter().find(|key| matches!(key, Expr::Function(call) if is_window(&call.name))) else {
+        return Ok(());
+    };
+    let replace = |expr: &mut Expr| {
+        match expr {
+            Expr::Identifier(name) if is_window(name) => *expr = call.clone(),
+            Expr::CompoundIdentifier(parts) if parts.len() == 2 && is_window(&parts[0]) => {
+                let field = Expr::value(Value::SingleQuotedString(parts[1].value.to_lowercase()));
+                *expr = fill("get_field($1, $2)", &[call.clone(), field])?;
+            }
+            _ => {}
+        }
+        Ok(())
+    };
+    visit_expressions_mut(users, |expr| flow(replace(expr))).break_value().map_or(Ok(()), Err)
+}
+
 /// DataFusion would count the rows of these wrongly.
 fn check_set_operations(body: &SetExpr) -> Result<()> {
     let mut pending = vec![body];
@@ -256,6 +280,14 @@ impl VisitorMut for Rewriter {
                     SelectItem::ExprWithAlias { alias: Ident::with_quote('`', expr.to_string()), expr: expr.clone() };
             }
         }
+        for item in &mut select.projection {
+            let (name, before) = (output_name(item), item.clone());
+            flow(name_the_window(&select.group_by, item))?;
+            if let (true, SelectItem::UnnamedExpr(expr), Some(name)) = (*item != before, &*item, name) {
+                *item = SelectItem::ExprWithAlias { alias: Ident::with_quote('`', name), expr: expr.clone() };
+            }
+        }
+        flow(name_the_window(&select.group_by, &mut select.having))?;
         if !(select.sort_by.is_empty() && select.cluster_by.is_empty() && select.distribute_by.is_empty()) {
             return ControlFlow::Break(refusal(
                 "SORT BY, CLUSTER BY and DISTRIBUTE BY are not supported; use ORDER BY",
@@ -265,6 +297,9 @@ impl VisitorMut for Rewriter {
     }
 
     fn pre_visit_query(&mut self, query: &mut Query) -> ControlFlow<Error> {
+        if let SetExpr::Select(select) = &*query.body {
+            flow(name_the_window(&select.group_by, &mut query.order_by))?;
+        }
         flow(check_set_operations(&query.body))
     }
 
