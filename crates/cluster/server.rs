@@ -6,6 +6,7 @@ use std::time::Duration;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use tempfile::TempDir;
+use tindra_core::connect::finish;
 use tindra_model::{Error, Result};
 use tokio::runtime::Runtime;
 use tokio::task::JoinHandle;
@@ -42,8 +43,7 @@ impl Threads {
     }
 
     pub fn wait<T: Send + 'static>(&self, work: impl Future<Output = Result<T>> + Send + 'static) -> Result<T> {
-        let task = self.spawn(work);
-        pollster::block_on(tokio::task::coop::unconstrained(task)).map_err(|cause| failure(cause.to_string()))?
+        finish(self.spawn(work)).map_err(|cause| failure(cause.to_string()))?
     }
 }
 

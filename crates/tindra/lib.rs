@@ -163,6 +163,7 @@ pub mod prelude {
     include_str!("../../docs/pipelines.md"),
     include_str!("../../docs/serving.md"),
     include_str!("../../docs/graphs.md"),
+    include_str!("../../docs/reports.md"),
 )]
 struct Manual;
 

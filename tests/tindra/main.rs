@@ -12,6 +12,7 @@ mod expressions;
 mod files;
 mod formats;
 mod frames;
+mod fuzz;
 mod graphalytics;
 mod laziness;
 mod learners;

@@ -24,6 +24,7 @@ pub(crate) use guard::guard;
 pub(crate) use journal::Journal;
 pub use journal::{Recording, RunLog, RunStep, StepGuard};
 pub(crate) use once::Once;
+pub(crate) use parallel::gather;
 pub use progress::{Progress, ProgressEvent};
 pub(crate) use spill::{Extent, Spill};
 pub use stopwatch::{Phase, Timings};

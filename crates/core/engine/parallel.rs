@@ -60,11 +60,18 @@ impl Engine {
         items: impl Iterator<Item = I> + Send,
         job: impl Fn(I) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
-        let mut results = vec![];
-        self.for_each_ordered(items, job, |result| {
-            results.push(result);
-            Ok(())
-        })?;
-        Ok(results)
+        gather(|sink| self.for_each_ordered(items, job, sink))
     }
+}
+
+/// All that `run` hands to its sink.
+pub(crate) fn gather<T: Send>(
+    run: impl FnOnce(&mut (dyn FnMut(T) -> Result<()> + Send)) -> Result<()>,
+) -> Result<Vec<T>> {
+    let mut all = vec![];
+    run(&mut |item| {
+        all.push(item);
+        Ok(())
+    })?;
+    Ok(all)
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use tindra_model::Result;
 
 use super::{Batches, Reader, stored};
-use crate::engine::Engine;
+use crate::engine::{Engine, gather};
 use crate::pass::Portable;
 use crate::remote::{Output, Recipe, Remote, Site, Ticket, Work, reply_to_each};
 
@@ -111,12 +111,7 @@ impl Partitioned {
 
     /// The replies of [`Self::visit`] as a list.
     pub fn visit_all<V: Visit>(&self, visitor: &V) -> Result<Vec<V::Reply>> {
-        let mut replies = vec![];
-        self.visit(visitor, |reply| {
-            replies.push(reply);
-            Ok(())
-        })?;
-        Ok(replies)
+        gather(|sink| self.visit(visitor, sink))
     }
 
     /// The number of rows in each partition.

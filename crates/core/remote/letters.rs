@@ -11,6 +11,7 @@ use serde::de::DeserializeOwned;
 use tindra_model::Result;
 
 use super::{Output, Remote, Site, Work, wire};
+use crate::engine::gather;
 use crate::plan::Batches;
 
 /// Letters are read in order of `to`, and then of `from`.
@@ -99,16 +100,11 @@ impl Remote {
     }
 
     /// The replies of [`Self::ask`] as a list.
-    pub fn ask_all<W: Work, R: DeserializeOwned>(
+    pub fn ask_all<W: Work, R: DeserializeOwned + Send>(
         self: &Arc<Self>,
         work: (&W, &W::State),
         items: impl IntoIterator<Item = usize>,
     ) -> Result<Vec<R>> {
-        let mut replies = vec![];
-        self.ask(work, items, |reply| {
-            replies.push(reply);
-            Ok(())
-        })?;
-        Ok(replies)
+        gather(|sink| self.ask(work, items, sink))
     }
 }

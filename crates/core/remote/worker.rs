@@ -154,14 +154,14 @@ impl Site {
     /// What a ticket stands for. Two tasks that race both make it, and one is kept.
     pub fn get<T: Send + Sync + 'static>(&self, ticket: &Ticket<T>) -> Result<Arc<T>> {
         let known = self.made.lock().get(&ticket.number).cloned();
-        let made = match (known, catalog::find(&ticket.recipe, "the executor")?) {
-            (Some(known), _) => known,
-            (None, Start::Make(make)) => {
-                let made = ticket.parcel.open(|bytes| make(bytes, self))?;
-                self.made.lock().entry(ticket.number).or_insert(made).clone()
-            }
-            (None, Start::Run(_)) => unreachable!("a ticket names a recipe"),
+        let make = || {
+            let Start::Make(make) = catalog::find(&ticket.recipe, "the executor")? else {
+                unreachable!("a ticket names a recipe")
+            };
+            let made = ticket.parcel.open(|bytes| make(bytes, self))?;
+            Ok::<_, Error>(self.made.lock().entry(ticket.number).or_insert(made).clone())
         };
+        let made = known.map_or_else(make, Ok)?;
         Ok(made.downcast().expect("a ticket has the type that its recipe makes"))
     }
 
