@@ -43,6 +43,7 @@ impl Address {
 }
 
 /// What a server or its driver reports, with its causes.
+#[cfg(any(feature = "postgres", feature = "sqlite", feature = "mongodb"))]
 pub fn failure(error: impl std::error::Error) -> Error {
     let causes = std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string);
     refusal(
