@@ -171,9 +171,8 @@ impl Estimator for Linfa {
 
     fn output_schema(&self, input: &DataFrame) -> Result<Schema> {
         let (input, LinfaColumns { features_col, label_col, prediction_col }) = (input.schema(), &self.columns);
-        let levels = schema::find_vectors(&input, features_col)
-            .and(schema::find_numbers(&input, label_col))
-            .map(schema::levels)?;
+        schema::find_vectors(&input, features_col)?;
+        let levels = schema::levels(schema::find_numbers(&input, label_col)?).filter(|_| self.is_classifier);
         schema::append(&input, [schema::with_levels(schema::number_field(prediction_col), levels.as_deref())])
     }
 

@@ -176,21 +176,56 @@ impl Datum {
 
     /// The first value of a column.
     pub(crate) fn of(array: &dyn Array, name: &str) -> Result<Self> {
+        let texts = |items: ArrayRef| -> Result<Self> {
+            Ok(Self::Texts(label_texts(&items)?.iter().flatten().map(String::from).collect()))
+        };
         Ok(match array.data_type() {
             _ if array.logical_null_count() > 0 => Self::Null,
             DataType::Boolean => Self::Boolean(array.as_boolean().value(0)),
             whole if whole.is_integer() => {
-                Self::Integer(cast(array, &DataType::Int64)?.as_primitive::<Int64Type>().value(0))
+                let value = cast(array, &DataType::Int64)?.as_primitive::<Int64Type>().iter().next().flatten();
+                Self::Integer(value.ok_or_else(|| {
+                    Error::data(format!("column {name:?} has an integer too large for a record; cast it to text"))
+                })?)
             }
             real if is_number(real) => Self::Number(numbers(array)?[0]),
             vector if is_vector(vector) => match Vectors::read(array, name, false)? {
                 Vectors::Dense(matrix) => Self::Vector(matrix.row(0)),
                 Vectors::Sparse(sparse) => Self::Sparse(SparseVector::new(sparse.width(), sparse.entries(0))?),
             },
-            DataType::List(_) => {
-                Self::Texts(label_texts(&array.as_list::<i32>().value(0))?.iter().flatten().map(String::from).collect())
-            }
+            DataType::List(_) => texts(array.as_list::<i32>().value(0))?,
+            DataType::LargeList(_) => texts(array.as_list::<i64>().value(0))?,
+            DataType::FixedSizeList(..) => texts(array.as_fixed_size_list().value(0))?,
             _ => Self::Text(label_texts(array)?.value(0).into()),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow::array::UInt64Array;
+
+    use super::*;
+
+    #[test]
+    fn an_integer_that_does_not_fit_is_refused() {
+        let ids: ArrayRef = Arc::new(UInt64Array::from(vec![7, u64::MAX]));
+        let batch = RecordBatch::try_from_iter([("id", ids)]).unwrap();
+        assert_eq!(Datum::record(&batch, 0).unwrap(), [Datum::Integer(7)]);
+        assert!(Datum::record(&batch, 1).unwrap_err().to_string().contains("too large"));
+    }
+
+    #[test]
+    fn every_kind_of_list_gives_its_terms() {
+        let terms = Datum::Texts(vec!["a".into(), "b".into()]);
+        let kinds = [
+            DataType::new_list(DataType::Utf8, true),
+            DataType::new_large_list(DataType::LargeUtf8, true),
+            DataType::new_fixed_size_list(DataType::Utf8, 2, true),
+        ];
+        for kind in kinds {
+            let column = terms.to_array(&Field::new("terms", kind, true)).unwrap();
+            assert_eq!(Datum::of(&column, "terms").unwrap(), terms);
+        }
     }
 }

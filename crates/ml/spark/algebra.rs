@@ -70,17 +70,3 @@ impl Matrix {
 pub(super) fn feature_names(width: usize) -> Vec<String> {
     Features::numbered("feature", width).names(width)
 }
-
-/// Declares the row of a stage's data, with Spark's names in Rust's spelling, and reads it.
-macro_rules! data {
-    ($saved:expr => $($field:ident: $type:ty),+) => {
-        #[derive(serde::Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Data {
-            $($field: $type),+
-        }
-        let Data { $($field),+ } = $saved.data()?;
-    };
-}
-
-pub(super) use data;

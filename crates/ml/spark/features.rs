@@ -6,7 +6,8 @@ use arrow::array::{Array, AsArray};
 use tindra_model::feature::*;
 use tindra_model::vector::numbers;
 
-use super::algebra::{Matrix, Vector, data};
+use super::algebra::{Matrix, Vector};
+use super::folder::data;
 use super::{Loaded, Saved, damaged};
 use crate::SQLTransformer;
 

@@ -101,7 +101,8 @@ impl<'a> Saved<'a> {
             return Err(refusal(format!("Tindra cannot give the column {name}; unset it and save the model again")));
         }
         let locale = all.get("locale").and_then(Value::as_str).unwrap_or_default();
-        if ["tr", "az", "lt"].contains(&locale.split('_').next().unwrap_or_default()) && all["caseSensitive"] == false {
+        let ignores_case = all.get("caseSensitive").and_then(Value::as_bool) != Some(true);
+        if ignores_case && ["tr", "az", "lt"].contains(&locale.split('_').next().unwrap_or_default()) {
             return Err(refusal(format!(
                 "Tindra lacks the letter cases of the locale {locale}; set locale to en and save the model again"
             )));
@@ -139,3 +140,17 @@ impl<'a> Saved<'a> {
         Ok(Arc::new(Fitted::<E>::checked(self.params()?, state)?))
     }
 }
+
+/// Declares the row of a stage's data, with Spark's names in Rust's spelling, and reads it.
+macro_rules! data {
+    ($saved:expr => $($field:ident: $type:ty),+) => {
+        #[derive(serde::Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Data {
+            $($field: $type),+
+        }
+        let Data { $($field),+ } = $saved.data()?;
+    };
+}
+
+pub(super) use data;

@@ -12,8 +12,8 @@ use tindra_model::recommendation::{ALS, ALSState, Side};
 use tindra_model::regression::{GeneralizedLinearRegression, LinearRegression, LinearRegressionState};
 use tindra_model::{Fitted, Result};
 
-use super::algebra::{Matrix, Vector, data, feature_names};
-use super::folder::read_metadata;
+use super::algebra::{Matrix, Vector, feature_names};
+use super::folder::{data, read_metadata};
 use super::{Loaded, Saved, damaged};
 
 fn names_of(rows: &[Vec<f64>]) -> Vec<String> {

@@ -88,8 +88,11 @@ fn boosted(saved: &Saved) -> Result<BoostedState> {
     let (width, table) = (saved.count("numFeatures")?, saved.table("treesMetadata")?);
     // The columns are the tree's index, its metadata and its weight, under names that differ between versions.
     let [index, _, weight] = &table.columns()[..] else { return Err(damaged("treesMetadata")) };
-    let weights = table.sort([index])?.values::<f64>(weight)?;
-    let grown = ensemble(saved)?.into_iter().zip(weights).map(|(nodes, weight)| convert(nodes, width, Some(weight)));
+    let (trees, weights) = (ensemble(saved)?, table.sort([index])?.values::<f64>(weight)?);
+    if trees.len() != weights.len() {
+        return Err(damaged("treesMetadata"));
+    }
+    let grown = trees.into_iter().zip(weights).map(|(nodes, weight)| convert(nodes, width, Some(weight)));
     Ok(BoostedState::new(feature_names(width), 1, None, &grown.collect::<Result<Vec<_>>>()?, Default::default()))
 }
 
