@@ -9,6 +9,7 @@ pub mod recommendation;
 pub mod registry;
 pub mod tuning;
 
+mod apply;
 mod classification;
 mod clustering;
 mod covariances;

@@ -10,8 +10,8 @@ use tindra_model::format::{SavedStage, TableVersion};
 use tindra_model::param::Params;
 use tindra_model::{Error, ErrorKind, Load, Result, schema, storage};
 
+use crate::apply::apply;
 use crate::stage::label;
-use crate::traits::apply;
 use crate::{Transformer, registry, spark, spec};
 
 /// Fitted stages, applied in order. `PipelineModel::load` opens any saved model.

@@ -147,7 +147,11 @@ impl LinearState {
             deviance.iter().flat_map(|deviance| crate::attributes! { deviance: *deviance, dispersion: *dispersion }),
         );
         if let Some(steps) = objective_history.len().checked_sub(1) {
-            all.extend(crate::attributes! { objective_history: *objective_history, total_iterations: steps, converged: *converged });
+            all.extend(crate::attributes! {
+                objective_history: *objective_history,
+                total_iterations: steps,
+                converged: *converged,
+            });
         }
         all
     }

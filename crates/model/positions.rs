@@ -56,7 +56,7 @@ impl Features {
     }
 
     /// Numbered positions, as many as the data will show.
-    pub fn unknown(stem: &str) -> Self {
+    pub(crate) fn unknown(stem: &str) -> Self {
         Self(vec![Feature { stretches: true, ..Feature::named(stem) }])
     }
 
@@ -66,12 +66,12 @@ impl Features {
     }
 
     /// Whether some positions are [`Self::unfitted`].
-    pub fn is_unfitted(&self) -> bool {
+    pub(crate) fn is_unfitted(&self) -> bool {
         self.0.iter().any(|feature| feature.stretches && feature.run.is_some())
     }
 
     /// Positions whose number will be known when that of these is.
-    pub fn like_unknown(&self, stem: &str) -> Self {
+    pub(crate) fn like_unknown(&self, stem: &str) -> Self {
         if self.is_unfitted() { Self::unfitted(stem) } else { Self::unknown(stem) }
     }
 
@@ -81,7 +81,7 @@ impl Features {
     }
 
     /// The same features, now that their width is known.
-    pub fn with_width(&self, width: usize) -> Self {
+    pub(crate) fn with_width(&self, width: usize) -> Self {
         let run = Some(width.saturating_sub(self.fixed_width()));
         let fix = |feature: &Feature| match feature.stretches {
             true => Feature { run, ..Feature::named(&feature.name) },

@@ -56,7 +56,8 @@ pub fn is_text(data_type: &DataType) -> bool {
 }
 
 fn is_list_of_numbers(data_type: &DataType) -> bool {
-    matches!(data_type, DataType::FixedSizeList(item, _) | DataType::List(item) | DataType::LargeList(item) if is_number(item.data_type()))
+    use DataType::{FixedSizeList, LargeList, List};
+    matches!(data_type, FixedSizeList(item, _) | List(item) | LargeList(item) if is_number(item.data_type()))
 }
 
 /// Whether this is a struct with a `size` and lists of `indices` and `values`, as Spark's vectors are too.

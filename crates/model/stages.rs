@@ -72,7 +72,11 @@ macro_rules! loaders {
 
         /// Rebuilds a stage, if it is one of this crate's.
         pub(crate) fn load(saved: &SavedStage) -> Option<Result<Box<dyn Model>>> {
-            let loaders = [load_as::<crate::feature::GraphFeaturesModel>, $(load_as::<crate::$home::$fixed>,)* $(load_as::<Fitted<crate::$module::$fitted>>,)*];
+            let loaders = [
+                load_as::<crate::feature::GraphFeaturesModel>,
+                $(load_as::<crate::$home::$fixed>,)*
+                $(load_as::<Fitted<crate::$module::$fitted>>,)*
+            ];
             loaders.into_iter().find_map(|load| load(saved))
         }
     };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, FixedSizeListArray, Float64Array, ListArray};
 use arrow::buffer::{OffsetBuffer, ScalarBuffer};
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, Field, Float64Type};
+use arrow::datatypes::{DataType, Field, Float64Type, Schema};
 use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 use tindra_kernels::columns::{first_non_finite, from_rows, to_rows};
@@ -41,7 +41,7 @@ pub fn finite_numbers(array: &dyn Array, role: &str, name: &str) -> Result<Scala
 }
 
 /// Names a value that is null, NaN or infinite.
-pub fn describe_invalid(array: &dyn Array, row: usize, value: f64) -> &'static str {
+pub(crate) fn describe_invalid(array: &dyn Array, row: usize, value: f64) -> &'static str {
     match array.logical_nulls() {
         Some(nulls) if nulls.is_null(row) => "a null",
         _ if value.is_nan() => "a NaN",
@@ -213,7 +213,7 @@ pub struct VectorInput {
 
 impl VectorInput {
     /// Finds the column.
-    pub fn new(input: &arrow::datatypes::Schema, name: &str) -> Result<Self> {
+    pub fn new(input: &Schema, name: &str) -> Result<Self> {
         let field = schema::find_vectors(input, name)?;
         let (features, is_sparse) = (Features::of(field), schema::is_sparse(field.data_type()));
         Ok(Self { name: name.into(), width: features.width(), features, is_sparse, must_be_finite: false })

@@ -209,7 +209,7 @@ impl Pass for Draw {
     }
 }
 
-/// Which points a [`Measure`] brings back. None is a centre already.
+/// Which points a [`Measure`] brings back; never one that is a centre already.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) enum Pick {
     None,

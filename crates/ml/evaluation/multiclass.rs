@@ -5,6 +5,7 @@ use arrow::datatypes::Schema;
 use serde::{Deserialize, Serialize};
 use tindra_core::DataFrame;
 use tindra_core::pass::{Reduce, Scan};
+use tindra_model::param::Rule;
 use tindra_model::vector::Matrix;
 use tindra_model::{Error, Result, schema};
 
@@ -66,7 +67,7 @@ tindra_model::params! {
         /// `log_loss` keeps probabilities this far from 0 and 1.
         eps: f64 = 1e-15, Above(0.0);
     }
-    check = |stage: &MulticlassClassificationEvaluator| tindra_model::param::Rule::Between(0.0, 0.5).check("eps", &stage.eps.into());
+    check = |stage: &MulticlassClassificationEvaluator| Rule::Between(0.0, 0.5).check("eps", &stage.eps.into());
 }
 
 impl MulticlassClassificationEvaluator {

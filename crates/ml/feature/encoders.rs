@@ -96,7 +96,7 @@ impl Estimator for OneHotEncoder {
     }
 }
 
-/// The labels of each category of these columns, which the label follows.
+/// Sums the labels of each category of these columns. In a batch, the label comes after them.
 #[derive(Serialize, Deserialize)]
 struct Means {
     columns: Vec<String>,

@@ -1,10 +1,9 @@
 //! The mean loss with its penalty, in coordinates in which every feature is centred and about equally curved.
 
 use parking_lot::Mutex;
-
 use serde::{Deserialize, Serialize};
 use tindra_core::pass::{Partition, Pass, Reduce};
-use tindra_kernels::algebra::{dot, inverse};
+use tindra_kernels::algebra::variances;
 use tindra_kernels::linear::{Evaluation, Loss, Method, Minimum, Predictor, Sums, minimise};
 use tindra_model::Result;
 use tindra_model::linear::{LinearState, LinearSummary, Uncertainty};
@@ -266,8 +265,12 @@ impl<'a> Objective<'a> {
         dispersion: f64,
         degrees_of_freedom: Option<f64>,
     ) -> Option<Uncertainty> {
-        let (size, width) = (self.axes.len(), self.training.names.len());
-        let Some(covariances) = inverse(Some(&found.last.hessian).filter(|hessian| !hessian.is_empty())?) else {
+        let width = self.training.names.len();
+        let at_zero: Vec<f64> =
+            self.axes.iter().map(|axis| axis.scale * if axis.row == width { 1.0 } else { -axis.centre }).collect();
+        let Some((of_each, of_intercept)) =
+            variances(Some(&found.last.hessian).filter(|hessian| !hessian.is_empty())?, &at_zero)
+        else {
             tracing::warn!(
                 "the coefficients have no standard errors, as features are collinear or separate the classes; drop some, or set reg_param"
             );
@@ -275,15 +278,11 @@ impl<'a> Objective<'a> {
         };
         let error = |variance: f64| (variance * dispersion / self.training.spread.weight()).sqrt();
         let mut standard_errors = vec![f64::NAN; width + usize::from(self.fit_intercept)];
-        for (nth, axis) in self.axes.iter().enumerate() {
-            standard_errors[axis.row] = axis.scale * error(covariances[nth * size + nth]);
+        for (axis, variance) in self.axes.iter().zip(of_each) {
+            standard_errors[axis.row] = axis.scale * error(variance);
         }
         if self.fit_intercept {
-            let at_zero: Vec<f64> =
-                self.axes.iter().map(|axis| axis.scale * if axis.row == width { 1.0 } else { -axis.centre }).collect();
-            standard_errors[width] = error(
-                covariances.chunks_exact(size).zip(&at_zero).map(|(row, factor)| factor * dot(row, &at_zero)).sum(),
-            );
+            standard_errors[width] = error(of_intercept);
         }
         Some(Uncertainty { standard_errors, degrees_of_freedom })
     }

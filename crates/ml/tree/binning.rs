@@ -15,7 +15,6 @@ use crate::classification::{Classes, add_at};
 use crate::examples::{Accept, Examples, Inputs, check_range, no_rows, too_large};
 
 const DEFAULT_BINS: usize = 32;
-
 /// The most integers in the histogram of all features.
 const MAX_CELLS: usize = 1 << 28;
 /// Bin edges come from `max_bins` squared rows, within these bounds.
@@ -62,7 +61,6 @@ impl Reduce for Survey {
         } else {
             found.sample.extend(later.sample);
         }
-
         later.totals.into_iter().enumerate().for_each(|(output, amount)| add_at(&mut found.totals, output, amount));
         found.weight += later.weight;
         found.largest_weight = found.largest_weight.max(later.largest_weight);

@@ -70,7 +70,8 @@ macro_rules! boosted_estimators {
             type Model = Fitted<Self>;
 
             fn output_schema(&self, input: &DataFrame) -> Result<Schema> {
-                output_schema(self, input, self.weight_col.iter().chain([&self.label_col]).chain(&self.validation_indicator_col))
+                let numbers = self.weight_col.iter().chain([&self.label_col]).chain(&self.validation_indicator_col);
+                output_schema(self, input, numbers)
             }
 
             fn train(&self, frame: &DataFrame) -> Result<Self::Model> {
@@ -85,7 +86,8 @@ macro_rules! boosted_estimators {
             ) -> Result<()> {
                 for group in group_equal(candidates.iter().map(|&stage| stage.clone().max_iter(1).settings())) {
                     let rounds: Vec<usize> = group.iter().map(|&index| candidates[index].max_iter).collect();
-                    for (&index, state) in group.iter().zip(boosting::boost(&candidates[group[0]].settings(), &rounds, frame)?) {
+                    let states = boosting::boost(&candidates[group[0]].settings(), &rounds, frame)?;
+                    for (index, state) in group.into_iter().zip(states) {
                         each(index, checked_model(candidates[index], state, frame)?)?;
                     }
                 }

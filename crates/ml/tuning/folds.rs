@@ -25,10 +25,11 @@ pub trait Splitter: Params + Clone + Default {
     fn draws(&self) -> (u64, Option<usize>);
 }
 
+/// Declares a splitter, with the parameters that both have after its own and a builder method for each on its search.
 macro_rules! splitter {
-    ($(#[$meta:meta])* $name:ident, $search:literal { $($(#[$doc:meta])* $field:ident: $type:ty = $default:expr, $rule:expr;)* }) => {
+    ($(#[$meta:meta])* $name:ident, $search:literal { $($own:tt)* }) => {
         splitter! { @ $(#[$meta])* $name, $search {
-            $($(#[$doc])* $field: $type = $default, $rule;)*
+            $($own)*
             /// A column whose values each keep their share of the rows in every part.
             stratify_col: Option<String> = None, Named;
             /// A column whose rows stay together when they have one value.
@@ -38,14 +39,16 @@ macro_rules! splitter {
             /// The number of candidates to draw from the grid at random. If unset, all are tried.
             num_candidates: Option<usize> = None, Between(1.0, super::grid::MAX_CANDIDATES as f64);
             /// The seed of the parts and of the candidates.
-            seed: u64 = 0, Finite;
+            seed: u64 = 0;
         } }
     };
-    (@ $(#[$meta:meta])* $name:ident, $search:literal { $($(#[$doc:meta])* $field:ident: $type:ty = $default:expr, $rule:expr;)* }) => {
+    (@ $(#[$meta:meta])* $name:ident, $search:literal {
+        $($(#[$doc:meta])* $field:ident: $type:ty = $default:expr $(, $rule:expr)?;)*
+    }) => {
         tindra_model::params! {
             $(#[$meta])*
             pub struct $name {
-                $($(#[$doc])* $field: $type = $default, $rule;)*
+                $($(#[$doc])* $field: $type = $default $(, $rule)?;)*
             }
             check = $name::division;
         }
@@ -63,11 +66,18 @@ macro_rules! splitter {
 
         impl $name {
             fn by(&self, given: Option<&String>) -> Result<By> {
-                let ways = [(self.stratify_col.as_ref(), By::Strata as fn(String) -> By), (self.group_col.as_ref(), By::Groups), (self.time_col.as_ref(), By::Time), (given, By::Given)];
+                let ways = [
+                    (self.stratify_col.as_ref(), By::Strata as fn(String) -> By),
+                    (self.group_col.as_ref(), By::Groups),
+                    (self.time_col.as_ref(), By::Time),
+                    (given, By::Given),
+                ];
                 let mut chosen = ways.into_iter().filter_map(|(column, by)| column.cloned().map(by));
                 match (chosen.next(), chosen.next()) {
                     (by, None) => Ok(by.unwrap_or(By::Chance)),
-                    _ => Err(Error::parameter("rows can be divided by only one column; keep one of those that end in _col")),
+                    _ => Err(Error::parameter(
+                        "rows can be divided by only one column; keep one of those that end in _col",
+                    )),
                 }
             }
         }

@@ -24,7 +24,6 @@ impl Values {
             Self::Listed(values) => return values.get((unit * values.len() as f64) as usize).cloned(),
             Self::Between { ends, log } => (ends, *log),
         };
-
         let (low, high) = (ends[0].as_f64()?, ends[1].as_f64()?);
         let top = high + f64::from(is_whole);
         let drawn = if log { low * (top / low).powf(unit) } else { low + unit * (top - low) }.min(high);

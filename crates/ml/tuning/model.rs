@@ -115,7 +115,12 @@ impl<S: Splitter> Transformer for SearchModel<S> {
 
     fn attributes(&self) -> ParamMap {
         let Outcome { metric, candidates, fold_metrics, avg_metrics, best_index, dropped_rows } = self.outcome.clone();
-        let mut all = attributes! { metric: metric, avg_metrics: avg_metrics, fold_metrics: fold_metrics, dropped_rows: dropped_rows };
+        let mut all = attributes! {
+            metric: metric,
+            avg_metrics: avg_metrics,
+            fold_metrics: fold_metrics,
+            dropped_rows: dropped_rows,
+        };
         all.insert("best_params".into(), candidates[best_index].clone().into());
         all.insert("candidates".into(), candidates.into_iter().map(Value::Object).collect());
         all

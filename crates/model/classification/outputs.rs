@@ -86,9 +86,9 @@ impl Outputs<'_> {
     }
 
     fn fields(&self, classes: Option<usize>, labels: Option<&[String]>) -> [Field; 3] {
-        let by_class = |name| {
-            classes
-                .map_or_else(|| schema::Features::unfitted(name).field(name), |_| schema::vector_field(name, classes))
+        let by_class = |name| match classes {
+            Some(_) => schema::vector_field(name, classes),
+            None => schema::Features::unfitted(name).field(name),
         };
         [
             by_class(self.raw_prediction),

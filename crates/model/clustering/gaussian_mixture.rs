@@ -134,9 +134,19 @@ impl Learned for GaussianMixture {
 
     fn attributes(&self, state: &Self::State) -> ParamMap {
         let GaussianMixtureSummary { log_likelihood_history: history, cluster_sizes, converged } = &state.summary;
-        let mut all = crate::attributes! { feature_names: state.feature_names, weights: state.weights, means: state.means, covariances: state.covariances };
+        let mut all = crate::attributes! {
+            feature_names: state.feature_names,
+            weights: state.weights,
+            means: state.means,
+            covariances: state.covariances,
+        };
         if let Some(last) = history.last() {
-            all.extend(crate::attributes! { cluster_sizes: *cluster_sizes, log_likelihood: *last, num_iter: history.len() - 1, converged: *converged });
+            all.extend(crate::attributes! {
+                cluster_sizes: *cluster_sizes,
+                log_likelihood: *last,
+                num_iter: history.len() - 1,
+                converged: *converged,
+            });
         }
         all
     }

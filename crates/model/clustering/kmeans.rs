@@ -79,9 +79,15 @@ pub struct KMeansSummary {
 
 impl KMeansSummary {
     pub(super) fn attributes(&self) -> ParamMap {
-        let Self { training_cost, cluster_sizes, num_iter, converged } = self.clone();
-        let all = crate::attributes! { cluster_sizes: cluster_sizes, training_cost: training_cost, num_iter: num_iter, converged: converged };
-        if cluster_sizes.is_empty() { ParamMap::new() } else { all }
+        if self.cluster_sizes.is_empty() {
+            return ParamMap::new();
+        }
+        crate::attributes! {
+            cluster_sizes: self.cluster_sizes,
+            training_cost: self.training_cost,
+            num_iter: self.num_iter,
+            converged: self.converged,
+        }
     }
 }
 

@@ -44,7 +44,9 @@ macro_rules! each_column {
                 match (&stage.input_col, &stage.output_col, stage.input_cols.len(), stage.output_cols.len()) {
                     (Some(_), Some(_), 0, 0) => Ok(()),
                     (None, None, inputs, outputs) if inputs == outputs && inputs > 0 => Ok(()),
-                    _ => Err($crate::Error::parameter("set input_col and output_col, or else input_cols and as many output_cols")),
+                    _ => Err($crate::Error::parameter(
+                        "set input_col and output_col, or else input_cols and as many output_cols",
+                    )),
                 }
                 $(.and_then(|()| $check(stage)))?
             };

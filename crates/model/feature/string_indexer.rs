@@ -29,15 +29,16 @@ crate::choices! {
 }
 
 super::each_column! {
-/// Replaces labels by indices from 0, which trees then treat as categories. Numbers are indexed as text.
-///
-/// The model passes over an input column that is absent or has no values at all, so that it can score data without labels.
-StringIndexer {
-    /// What to do with a null or an unseen label. Those that are kept share one extra index.
-    handle_invalid: HandleInvalid = HandleInvalid::Error;
-    /// The order of the indices.
-    string_order_type: StringOrder = StringOrder::FrequencyDesc;
-}
+    /// Replaces labels by indices from 0, which trees then treat as categories. Numbers are indexed as text.
+    ///
+    /// So that it can score data without labels, the model passes over an input column that is absent, and over one
+    /// that has no values at all unless invalid ones are kept.
+    StringIndexer {
+        /// What to do with a null or an unseen label. Those that are kept share one extra index.
+        handle_invalid: HandleInvalid = HandleInvalid::Error;
+        /// The order of the indices.
+        string_order_type: StringOrder = StringOrder::FrequencyDesc;
+    }
 }
 
 /// The labels that a [`StringIndexer`] found.

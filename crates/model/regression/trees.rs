@@ -5,7 +5,6 @@ use tindra_kernels::tree::Impurity;
 
 use crate::param::ParamMap;
 use crate::tree::{TreeLearner, TreeSettings, TreeState, forest_params, tree_params};
-
 use crate::{Fitted, Learned, Result, Step, Task, schema};
 
 crate::choices! {

@@ -135,7 +135,12 @@ macro_rules! boost_params {
             fn settings(&self) -> $crate::tree::BoostSettings {
                 let bagging = tindra_kernels::tree::Bagging { rate: self.subsampling_rate, with_replacement: false };
                 $crate::tree::BoostSettings {
-                    trees: $crate::tree::TreeSettings { num_trees: self.max_iter, bagging, feature_subset: self.feature_subset_strategy, ..self.single_tree() },
+                    trees: $crate::tree::TreeSettings {
+                        num_trees: self.max_iter,
+                        bagging,
+                        feature_subset: self.feature_subset_strategy,
+                        ..self.single_tree()
+                    },
                     loss: self.loss_type.into(),
                     step_size: self.step_size,
                     validation: self.validation_indicator_col.clone().map(|column| (column, self.validation_tol)),
@@ -146,7 +151,8 @@ macro_rules! boost_params {
         impl $crate::Fitted<$name> {
             /// Each feature's name and its share of the gain of all splits, in the order of the features.
             pub fn feature_importances(&self) -> Vec<(&str, f64)> {
-                self.state().feature_names.iter().map(String::as_str).zip(self.state().feature_importances.iter().copied()).collect()
+                let state = self.state();
+                state.feature_names.iter().map(String::as_str).zip(state.feature_importances.iter().copied()).collect()
             }
 
             /// The number of rounds that were kept.

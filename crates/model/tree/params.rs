@@ -5,10 +5,10 @@ use tindra_kernels::tree::{Bagging, Impurity};
 
 use crate::param::{IntoParam, Param};
 
-/// How many features each node of a forest draws.
+/// How many features each node draws.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum FeatureSubset {
-    /// `All` for a single tree; otherwise `Sqrt` for classes and `OneThird` for real values.
+    /// `All` for a single tree and for boosting; otherwise `Sqrt` for classes and `OneThird` for real values.
     Auto,
     /// Every feature.
     All,
@@ -179,7 +179,8 @@ macro_rules! forest_params {
 
         impl $crate::tree::TreeLearner for $name {
             fn settings(&self) -> $crate::tree::TreeSettings {
-                let bagging = tindra_kernels::tree::Bagging { rate: self.subsampling_rate, with_replacement: self.bootstrap };
+                let bagging =
+                    tindra_kernels::tree::Bagging { rate: self.subsampling_rate, with_replacement: self.bootstrap };
                 self.single_tree().in_forest(self.num_trees, bagging, self.feature_subset_strategy)
             }
         }

@@ -37,7 +37,7 @@ pub struct Documents {
 
 impl Documents {
     /// Fails unless the column holds lists of text.
-    pub fn check(input: &Schema, name: &str) -> Result<()> {
+    pub(super) fn check(input: &Schema, name: &str) -> Result<()> {
         let field = schema::find(input, name)?;
         match field.data_type() {
             DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _)
