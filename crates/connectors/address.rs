@@ -1,13 +1,8 @@
 //! A database's URL, with a table's name after `#`.
 
-use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use tindra_model::{Error, ErrorKind, Result, storage};
-
-/// How long a server may take to let us in.
-#[cfg(any(feature = "postgres", feature = "mysql", feature = "mongodb"))]
-pub const PATIENCE: std::time::Duration = std::time::Duration::from_secs(10);
+use tindra_model::{Error, Result, storage};
 
 /// It has no `Debug`, since it holds the password.
 #[derive(Clone)]
@@ -42,22 +37,6 @@ impl Address {
     }
 }
 
-/// What a server or its driver reports, with its causes.
-#[cfg(any(feature = "postgres", feature = "sqlite", feature = "mongodb"))]
-pub fn failure(error: impl std::error::Error) -> Error {
-    let causes = std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string);
-    refusal(
-        causes.fold(
-            error.to_string(),
-            |text, cause| if text.contains(&cause) { text } else { format!("{text}: {cause}") },
-        ),
-    )
-}
-
-pub fn refusal(cause: impl Display) -> Error {
-    Error::new(ErrorKind::Io, cause.to_string())
-}
-
 /// A driver's own message might quote the password.
 #[cfg(any(feature = "postgres", feature = "mysql", feature = "mongodb"))]
 pub fn malformed() -> Error {
@@ -76,12 +55,4 @@ pub fn take_parameter(url: &mut String, name: &str) -> Option<String> {
     let value = percent_encoding::percent_decode_str(found.last()?.split_once('=')?.1).decode_utf8_lossy().into_owned();
     *url = if others.is_empty() { base.into() } else { format!("{base}?{}", others.join("&")) };
     Some(value)
-}
-
-/// Runs `work` on a thread that is in no runtime.
-pub fn apart<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-    std::thread::scope(|scope| {
-        let worker = tindra_core::connect::thread("tindra-database").spawn_scoped(scope, work)?;
-        worker.join().unwrap_or_else(|_| Err(refusal("the database's driver panicked")))
-    })
 }

@@ -11,7 +11,7 @@ use tindra_model::schema::is_text;
 use tindra_model::{Error, Result, names};
 
 /// The type among those that tables have which holds the same values.
-pub fn stored_type(data_type: &DataType) -> DataType {
+fn stored_type(data_type: &DataType) -> DataType {
     use DataType::*;
     let inner = |field: &FieldRef| Arc::new(stored_field(field));
     match data_type {
@@ -35,6 +35,10 @@ pub fn stored_type(data_type: &DataType) -> DataType {
 
 pub fn stored_field(field: &Field) -> Field {
     field.clone().with_data_type(stored_type(field.data_type())).with_nullable(true)
+}
+
+pub fn stored_schema(schema: &Schema) -> SchemaRef {
+    Arc::new(Schema::new(Vec::from_iter(schema.fields().iter().map(|field| stored_field(field)))))
 }
 
 /// Whether values of one type may go into a column of the other.

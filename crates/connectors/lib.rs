@@ -5,6 +5,8 @@ pub mod delta;
 
 #[cfg(any(feature = "sql", feature = "mongodb"))]
 mod address;
+#[cfg(any(feature = "sql", feature = "mongodb"))]
+mod driver;
 #[cfg(any(feature = "delta", feature = "sql", feature = "mongodb"))]
 mod filter;
 #[cfg(any(feature = "delta", feature = "sql"))]

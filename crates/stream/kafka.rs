@@ -14,7 +14,8 @@ pub const PATIENCE: Duration = Duration::from_secs(10);
 /// The topic and the settings. The URL's come after the `defaults`, and may not change those that are `fixed`.
 pub fn locate(path: &Path, defaults: &[(&str, &str)], fixed: &[(&str, &str)]) -> Result<(String, ClientConfig)> {
     let url = path.to_string_lossy();
-    let (place, settings) = url["kafka://".len()..].split_once('?').unwrap_or((&url["kafka://".len()..], ""));
+    let rest = &url["kafka://".len()..];
+    let (place, settings) = rest.split_once('?').unwrap_or((rest, ""));
     let (brokers, topic) = place.split_once('/').unwrap_or_default();
     if brokers.is_empty() || topic.is_empty() || place.contains('@') {
         return Err(Error::file(

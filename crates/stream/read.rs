@@ -125,7 +125,7 @@ impl Unbounded {
         })
     }
 
-    pub fn endless(&self) -> Error {
+    fn endless(&self) -> Error {
         let cause = "a stream has no end, so it cannot be collected, cached, numbered, sampled or fitted on; \
                      start it with write_stream, whose foreach_batch gives frames that can";
         Error::new(ErrorKind::Query, format!("{}: {cause}", storage::shown(&self.path)))

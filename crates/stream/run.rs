@@ -127,7 +127,9 @@ impl Run {
             let types =
                 |state: &RecordBatch| Vec::from_iter(state.columns().iter().map(|column| column.data_type().clone()));
             if types(&state) != types(&aggregation.state) {
-                return Err(checkpoint.refusal("the aggregation's columns had other types; set the stream's schema to those, or use a new checkpoint"));
+                let cause = "the aggregation's columns had other types; set the stream's schema to those, or use a \
+                             new checkpoint";
+                return Err(checkpoint.refusal(cause));
             }
             (aggregation.state, aggregation.watermark) = (state, saved.watermark);
         }
@@ -233,14 +235,18 @@ impl Run {
             let place = in_batch(self.batch);
             self.feed.replay(range, salvages).and_then(|input| self.step(input, shared)).map_err(place)?;
         }
+        let wait = if self.trigger == Trigger::Continuous { SHORT_WAIT } else { WAIT };
         while !shared.is_stopped() {
             let (start, place) = (Instant::now(), in_batch(self.batch));
-            let is_cut =
-                match self.feed.poll(if self.trigger == Trigger::Continuous { SHORT_WAIT } else { WAIT }, salvages)? {
-                    Polled::Batch(input) => (input.is_cut, self.step(input, shared).map_err(place)?).0,
-                    Polled::Idle => false,
-                    Polled::Ended => break,
-                };
+            let mut is_cut = false;
+            match self.feed.poll(wait, salvages)? {
+                Polled::Batch(input) => {
+                    is_cut = input.is_cut;
+                    self.step(input, shared).map_err(place)?;
+                }
+                Polled::Idle => {}
+                Polled::Ended => break,
+            }
             if self.uncommitted.is_some_and(|since| since.elapsed() >= COMMIT_INTERVAL) {
                 self.commit()?;
             }

@@ -53,7 +53,7 @@ struct Clock {
 
 pub struct Aggregation {
     /// The keys, and then whatever else is needed of each row.
-    pub input: LogicalPlan,
+    input: LogicalPlan,
     /// What a checkpoint must have been made for.
     pub identity: String,
     pub state: RecordBatch,
@@ -99,6 +99,24 @@ fn micros(times: &ArrayRef) -> Result<Int64Array> {
         .clone())
 }
 
+/// Refuses a mode that does not suit the watermark, and a watermark that is not among the keys.
+fn check_closing(aggregate: &Aggregate, mode: OutputMode, has_clock: bool) -> Result<()> {
+    let is_marked =
+        |node: &LogicalPlan| node.schema().fields().iter().any(|field| field.metadata().contains_key(WATERMARK));
+    let has_watermark = aggregate.input.exists(|node| Ok(is_marked(node))).engine()?;
+    Err(refusal(match (mode, has_clock, has_watermark) {
+        (OutputMode::Complete, _, true) => "the mode complete keeps every group; remove the watermark, or use update",
+        (OutputMode::Append, false, false) => {
+            "in the mode append a group is written once it is final; add with_watermark and a window, or use update \
+             or complete"
+        }
+        (_, false, true) => {
+            "the watermark closes no group; write window(time, length) of its column among the keys of the grouping"
+        }
+        _ => return Ok(()),
+    }))
+}
+
 impl Aggregation {
     pub fn new(session: &Session, original: &Aggregate, mode: OutputMode) -> Result<Self> {
         let coerced = Analyzer::new().execute_and_check(
@@ -126,25 +144,7 @@ impl Aggregation {
             let time = window_time(value).unwrap_or(value);
             delay(time).map(|delay| Clock { key, time: add(time), delay })
         });
-        let has_watermark = aggregate
-            .input
-            .exists(|node| Ok(node.schema().fields().iter().any(|field| field.metadata().contains_key(WATERMARK))));
-        match (mode, clock.is_some(), has_watermark.engine()?) {
-            (OutputMode::Complete, _, true) => {
-                return Err(refusal("the mode complete keeps every group; remove the watermark, or use update"));
-            }
-            (OutputMode::Append, false, false) => {
-                return Err(refusal(
-                    "in the mode append a group is written once it is final; add with_watermark and a window, or use update or complete",
-                ));
-            }
-            (_, false, true) => {
-                return Err(refusal(
-                    "the watermark closes no group; write window(time, length) of its column among the keys of the grouping",
-                ));
-            }
-            _ => {}
-        }
+        check_closing(&aggregate, mode, clock.is_some())?;
         let mut calls = vec![];
         for value in &aggregate.aggr_expr {
             let call = match value.clone().unalias_nested().data {
@@ -259,7 +259,10 @@ impl Aggregation {
             }
             let bytes = known.size() + accumulators.iter().map(|accumulator| accumulator.size()).sum::<usize>();
             self.memory.try_resize(bytes).map_err(|_| {
-                let cause = format!("the stream's {} groups need more memory than it may use; add a watermark, or raise the memory limit", known.len());
+                let cause = format!(
+                    "the stream's {} groups need more memory than it may use; add a watermark, or raise the memory limit",
+                    known.len()
+                );
                 Error::new(ErrorKind::Query, cause)
             })?;
         }
@@ -283,7 +286,7 @@ impl Aggregation {
     }
 
     /// The aggregation's rows for some groups.
-    pub fn results(&self, session: &Session, groups: &RecordBatch) -> Result<DataFrame> {
+    fn results(&self, session: &Session, groups: &RecordBatch) -> Result<DataFrame> {
         if groups.num_rows() == 0 {
             return session.from_batches(self.output.clone(), []);
         }

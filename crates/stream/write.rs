@@ -41,8 +41,8 @@ pub enum Trigger {
     Interval(Duration),
     /// Until all that had arrived at the start is done; the query then ends.
     AvailableNow,
-    /// As soon as anything arrives, for a query without an aggregation. Unless the sink is exactly once, the checkpoint
-    /// is saved once a second rather than for each batch.
+    /// As soon as anything arrives, for a query without an aggregation. Unless the sink is exactly once or there
+    /// are dead letters, the checkpoint is saved once a second rather than for each batch.
     Continuous,
 }
 

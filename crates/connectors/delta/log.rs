@@ -17,7 +17,7 @@ use tindra_core::{ReadOptions, Session};
 use tindra_model::{Error, ErrorKind, Result, storage};
 use url::Url;
 
-/// How often a change starts again because another writer came first.
+/// The most runs of a change that other writers keep coming before.
 const ATTEMPTS: u32 = 30;
 
 pub fn explain(error: DeltaTableError) -> Error {
@@ -63,7 +63,9 @@ fn on_s3(path: &Path) -> Result<DeltaTableBuilder> {
     // The log of a local table commits by a write that must not replace anything, and S3 has those too.
     let plain = logstore_factories().get(&url("file://")?).map(|factory| factory.clone());
     let scheme = url(&format!("{}://", table.scheme()))?;
-    plain.map(|factory| logstore_factories().insert(scheme, factory));
+    if let Some(factory) = plain {
+        logstore_factories().insert(scheme, factory);
+    }
     Ok(DeltaTableBuilder::from_url(table.clone()).map_err(explain)?.with_storage_backend(bucket, table))
 }
 

@@ -13,6 +13,7 @@ use tindra_model::{Error, Result, schema};
 use super::change::{Changes, DeltaTable, Scope, columns_of};
 use super::log::{self, explain, wait};
 use super::write;
+use crate::fit::stored_schema;
 
 #[derive(Clone, Copy, Debug)]
 enum Action {
@@ -91,8 +92,8 @@ impl Merge {
             return Err(Error::parameter("a merge needs at least one clause, such as when_matched_update_all"));
         }
         self.table.with_latest(|table| {
-            let (session, ours, theirs) =
-                (&self.table.session, write::stored_schema(&self.source), columns_of(&table)?);
+            let session = &self.table.session;
+            let (ours, theirs) = (stored_schema(&self.source.schema()), columns_of(&table)?);
             let side = |name: &str, schema: &Schema| DFSchema::try_from_qualified_schema(name, schema).engine();
             let scope = Scope(session, side("target", &theirs)?.join(&side("source", &ours)?).engine()?);
             let state = log::state(session);

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use arrow::datatypes::{Schema, SchemaRef};
+use arrow::datatypes::SchemaRef;
 use datafusion::catalog::TableProvider;
 use datafusion::common::Column;
 use datafusion::common::tree_node::{Transformed, TreeNode};
@@ -24,7 +24,7 @@ use tindra_model::{Result, storage};
 
 use super::log::{self, explain, wait};
 use crate::filter::{Language, Test};
-use crate::fit::stored_field;
+use crate::fit::stored_schema;
 use crate::runtime::runtime;
 
 /// About how many bytes of files make a partition.
@@ -102,8 +102,7 @@ impl Snapshot {
     pub fn new(session: &Session, path: &Path, table: DeltaTable) -> Result<Self> {
         let (state, snapshot) = (log::state(session), table.snapshot().map_err(explain)?.snapshot());
         table.update_datafusion_session(&state).map_err(explain)?;
-        let schema =
-            Schema::new(Vec::from_iter(snapshot.arrow_schema().fields().iter().map(|field| stored_field(field))));
+        let schema = stored_schema(&snapshot.arrow_schema());
         let in_folders = snapshot.metadata().partition_columns();
         let files: Vec<_> = snapshot.try_log_data().map_err(explain)?.into_iter().collect();
         Ok(Self {
@@ -113,7 +112,7 @@ impl Snapshot {
                 .collect(),
             parts: cut(files.iter().map(|file| file.add_action()).collect()),
             rows: files.iter().map(|file| file.num_records()).sum(),
-            schema: schema.into(),
+            schema,
             state: state.into(),
             table,
         })

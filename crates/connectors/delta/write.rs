@@ -5,7 +5,7 @@ use std::num::NonZeroU64;
 use std::path::Path;
 use std::sync::Arc;
 
-use arrow::datatypes::{Schema, SchemaRef};
+use arrow::datatypes::SchemaRef;
 use datafusion::catalog::streaming::StreamingTable;
 use datafusion::datasource::provider_as_source;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
@@ -24,7 +24,7 @@ use tindra_core::{DataFrame, Phase, SaveMode};
 use tindra_model::{Error, Result, names, schema, storage};
 
 use super::log::{self, until_committed, wait};
-use crate::fit::{fitted, into_table, stored_field};
+use crate::fit::{fitted, into_table, stored_schema};
 
 /// The size at which a file is closed.
 const FILE_BYTES: u64 = 32 << 20;
@@ -63,10 +63,6 @@ pub fn plan(frame: &DataFrame, schema: SchemaRef) -> Result<LogicalPlan> {
         .engine()
 }
 
-pub fn stored_schema(frame: &DataFrame) -> SchemaRef {
-    Arc::new(Schema::new(Vec::from_iter(frame.schema().fields().iter().map(|field| stored_field(field)))))
-}
-
 /// Marks the folder first, so that the files of an unfinished write are never read as loose Parquet.
 fn claim(path: &Path) -> Result<()> {
     let log = path.join(DELTA_LOG);
@@ -84,7 +80,7 @@ fn claim(path: &Path) -> Result<()> {
 /// The types to write, if the rows suit the table.
 fn schema_for(frame: &DataFrame, table: &DeltaTable, options: &WriteOptions) -> Result<SchemaRef> {
     let Some(state) = table.snapshot().ok().filter(|_| !options.overwrite_schema) else {
-        return Ok(stored_schema(frame));
+        return Ok(stored_schema(&frame.schema()));
     };
     let (ours, theirs, keys) = (frame.schema(), state.snapshot().arrow_schema(), state.metadata().partition_columns());
     if !options.partition_by.is_empty() && options.partition_by != *keys {
@@ -109,7 +105,7 @@ fn has_seen(table: &DeltaTable, (writer, number): (String, u64)) -> Result<bool>
 }
 
 pub fn write(frame: &DataFrame, path: &Path, options: &WriteOptions) -> Result<()> {
-    let ours = stored_schema(frame);
+    let ours = stored_schema(&frame.schema());
     for key in &options.partition_by {
         let field = schema::find(&ours, key)?;
         if field.data_type().is_nested() {

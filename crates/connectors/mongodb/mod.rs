@@ -13,15 +13,13 @@ use mongodb::bson::{Bson, DateTime, Document, doc};
 use mongodb::options::ClientOptions;
 use mongodb::sync::{Client, Collection};
 use shape::Shape;
-use tindra_core::connect::{BATCH_ROWS, Connector, External, Produced, Reader, Wanted, WriteOptions, conform};
+use tindra_core::connect::{BATCH_ROWS, Connector, External, Produced, Reader, Sender, Wanted, WriteOptions, conform};
 use tindra_core::{DataFrame, ReadOptions, Session};
 use tindra_model::{Error, Result};
 
-use crate::address::{Address, PATIENCE, apart, failure, malformed, refusal};
+use crate::address::{Address, malformed};
+use crate::driver::{BATCH_BYTES, PATIENCE, apart, failure, refusal};
 use crate::filter::{Language, Test};
-
-/// The bytes of documents at which a batch ends early.
-const BATCH_BYTES: usize = 32 << 20;
 
 struct MongoDb;
 
@@ -79,6 +77,25 @@ impl Documents {
         }
         let schema = Arc::new(Schema::new(fields.to_arrow()));
         Ok(Self { address, collection, pipeline, fields, schema, rows })
+    }
+
+    fn read(&self, pipeline: Vec<Document>, schema: &SchemaRef, send: Sender) -> Result<()> {
+        let (mut cursor, mut is_over) = (self.collection.aggregate(pipeline).run().map_err(explain)?, false);
+        while !is_over {
+            let (mut documents, mut bytes) = (vec![], 0);
+            while documents.len() < BATCH_ROWS && bytes < BATCH_BYTES {
+                is_over = !cursor.advance().map_err(explain)?;
+                if is_over {
+                    break;
+                }
+                bytes += cursor.current().as_bytes().len();
+                documents.push(Document::try_from(cursor.current()).map_err(failure)?);
+            }
+            let documents: Vec<_> = documents.iter().map(Some).collect();
+            let columns = schema.fields().iter().map(|field| self.fields.column(field.name(), &documents));
+            send(conform(schema, &columns.collect::<Result<Vec<_>>>()?, documents.len())?)?;
+        }
+        Ok(())
     }
 }
 
@@ -157,25 +174,7 @@ impl External for Documents {
             let (table, schema, pipeline) = (self.clone(), schema.clone(), pipeline.clone());
             tracing::debug!("{}: {}", table.describe(), Bson::from(&pipeline));
             Ok(Box::new(Produced::by(move |send| {
-                let read = || {
-                    let (mut cursor, mut is_over) =
-                        (table.collection.aggregate(pipeline).run().map_err(explain)?, false);
-                    while !is_over {
-                        let (mut documents, mut bytes) = (vec![], 0);
-                        while !is_over && documents.len() < BATCH_ROWS && bytes < BATCH_BYTES {
-                            is_over = !cursor.advance().map_err(explain)?;
-                            if !is_over {
-                                bytes += cursor.current().as_bytes().len();
-                                documents.push(Document::try_from(cursor.current()).map_err(failure)?);
-                            }
-                        }
-                        let documents: Vec<_> = documents.iter().map(Some).collect();
-                        let columns = schema.fields().iter().map(|field| table.fields.column(field.name(), &documents));
-                        send(conform(&schema, &columns.collect::<Result<Vec<_>>>()?, documents.len())?)?;
-                    }
-                    Ok(())
-                };
-                read().map_err(|error: Error| error.context(table.describe()))
+                table.read(pipeline, &schema, send).map_err(|error| error.context(table.describe()))
             })?))
         }))
     }
@@ -196,9 +195,7 @@ impl Connector for MongoDb {
 
     fn read(&self, _: &Session, path: &Path, options: &ReadOptions) -> Result<Arc<dyn External>> {
         let address = Address::new(path);
-        Ok(Arc::new(
-            apart(|| Documents::open(address.clone(), options)).map_err(|error| error.context(address.shown()))?,
-        ))
+        Ok(Arc::new(apart(&address, || Documents::open(address.clone(), options))?))
     }
 
     fn write(&self, _: &DataFrame, path: &Path, _: &WriteOptions) -> Result<()> {

@@ -5,8 +5,9 @@ use arrow::datatypes::{DataType, FieldRef, SchemaRef};
 use tindra_core::connect::{BATCH_ROWS, Sender, conform};
 use tindra_model::{Error, Result};
 
+use super::WAY_OUT;
 use super::cells::{Cell, carrier};
-use super::read::{BATCH_BYTES, WAY_OUT};
+use crate::driver::BATCH_BYTES;
 
 enum Builder {
     Integers(Int64Builder),

@@ -25,7 +25,11 @@ use tindra_core::connect::{Connector, External, Sender, WriteOptions};
 use tindra_core::{DataFrame, ReadOptions, Session};
 use tindra_model::{Error, Result};
 
-use crate::address::{Address, apart};
+use crate::address::Address;
+use crate::driver::apart;
+
+/// For a value that a column's type cannot hold.
+const WAY_OUT: &str = "read a query that casts it or leaves it out";
 
 /// A column as it is read.
 #[derive(Clone)]
@@ -37,6 +41,10 @@ struct Column {
     is_comparable: bool,
     /// The digits of a second that it keeps, if it holds timestamps.
     digits: u32,
+}
+
+fn schema_of(columns: &[Column]) -> Schema {
+    Schema::new(Vec::from_iter(columns.iter().map(|column| column.field.clone())))
 }
 
 /// What stands in the way of writing a table. Each is a query for a number, which is 0 for no.
@@ -128,13 +136,11 @@ impl<C: Connection> Connector for Database<C> {
 
     fn read(&self, _: &Session, path: &Path, options: &ReadOptions) -> Result<Arc<dyn External>> {
         let address = Address::new(path);
-        let table =
-            apart(|| read::Table::<C>::open(&address, options)).map_err(|error| error.context(address.shown()))?;
-        Ok(Arc::new(table))
+        Ok(Arc::new(apart(&address, || read::Table::<C>::open(&address, options))?))
     }
 
     fn write(&self, frame: &DataFrame, path: &Path, options: &WriteOptions) -> Result<()> {
         let address = Address::new(path);
-        apart(|| write::write::<C>(frame, &address, options)).map_err(|error| error.context(address.shown()))
+        apart(&address, || write::write::<C>(frame, &address, options))
     }
 }

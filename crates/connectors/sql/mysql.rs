@@ -14,7 +14,8 @@ use tindra_model::{Error, Result};
 use super::cells::{Cell, cell};
 use super::gather::Gatherer;
 use super::{Checks, Column, Connection, Database};
-use crate::address::{PATIENCE, malformed, refusal, take_parameter};
+use crate::address::{malformed, take_parameter};
+use crate::driver::{PATIENCE, refusal};
 
 /// The character set of bytes that are not text.
 const BINARY: u16 = 63;
@@ -93,15 +94,11 @@ impl Connection for MySql {
         let password = given.get_pass().map(String::from).or_else(|| std::env::var("MYSQL_PWD").ok());
         let options =
             OptsBuilder::from_opts(given).pass(password).prefer_socket(false).tcp_connect_timeout(Some(PATIENCE));
-        let mut connection = Self(
-            match Conn::new(options.clone().ssl_opts(tls)) {
-                Err(mysql::Error::DriverError(DriverError::TlsNotSupported)) if mode == "PREFERRED" => {
-                    Conn::new(options)
-                }
-                outcome => outcome,
-            }
-            .map_err(failure)?,
-        );
+        let connected = match Conn::new(options.clone().ssl_opts(tls)) {
+            Err(mysql::Error::DriverError(DriverError::TlsNotSupported)) if mode == "PREFERRED" => Conn::new(options),
+            outcome => outcome,
+        };
+        let mut connection = Self(connected.map_err(failure)?);
         // Without strictness, a value that does not fit would be cut.
         let strict =
             if writes { ", sql_mode = concat_ws(',', nullif(@@sql_mode, ''), 'STRICT_ALL_TABLES')" } else { "" };

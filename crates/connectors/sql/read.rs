@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Float64Array, Int64Array};
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, Float64Type, Int64Type, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Float64Type, Int64Type, SchemaRef};
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::Operator;
 use tindra_core::ReadOptions;
@@ -13,14 +13,10 @@ use tindra_core::connect::{External, Produced, Reader, Wanted};
 use tindra_model::{Error, Result, schema};
 
 use super::cells::{Cell, carried, cell};
-use super::{Column, Connection, name_parts};
+use super::{Column, Connection, name_parts, schema_of};
 use crate::address::Address;
 use crate::filter::{Language, Test};
 
-/// The bytes at which a batch ends early.
-pub const BATCH_BYTES: usize = 32 << 20;
-/// For a value that a column's type cannot hold.
-pub const WAY_OUT: &str = "read a query that casts it or leaves it out";
 const DEFAULT_PARTITIONS: usize = 8;
 
 pub struct Table<C> {
@@ -64,7 +60,7 @@ impl<C: Connection> Table<C> {
         };
         let mut connection = C::open(&address.url, false)?;
         let columns = connection.columns(&from)?;
-        let schema = Arc::new(Schema::new(Vec::from_iter(columns.iter().map(|column| column.field.clone()))));
+        let schema = Arc::new(schema_of(&columns));
         let mut table =
             Self { address: address.clone(), from, columns, schema, ranges: vec![], connection: PhantomData };
         match (&options.partition_column, options.num_partitions) {

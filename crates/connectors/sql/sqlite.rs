@@ -14,7 +14,7 @@ use tindra_model::{Error, Result};
 use super::cells::{Cell, cell};
 use super::gather::Gatherer;
 use super::{Checks, Column, Connection, Database};
-use crate::address::{failure, refusal};
+use crate::driver::{failure, refusal};
 
 /// How long another connection's lock is waited for.
 const PATIENCE: Duration = Duration::from_secs(60);

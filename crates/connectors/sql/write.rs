@@ -1,7 +1,6 @@
 //! Writing a table in one transaction.
 
 use std::hash::{BuildHasher, RandomState};
-use std::sync::Arc;
 
 use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::{DataType, Field, FieldRef, Int64Type, Schema, SchemaRef, TimestampMicrosecondType};
@@ -10,9 +9,10 @@ use tindra_core::{DataFrame, Phase, SaveMode};
 use tindra_model::{Error, Result};
 
 use super::cells::carried;
-use super::{Column, Connection, name_parts};
-use crate::address::{Address, refusal};
-use crate::fit::{fitted, into_table, stored_field};
+use super::{Column, Connection, name_parts, schema_of};
+use crate::address::Address;
+use crate::driver::refusal;
+use crate::fit::{fitted, into_table, stored_schema};
 
 const REPLACE: &str = "overwrite with overwrite_schema";
 
@@ -91,14 +91,9 @@ pub fn write<C: Connection>(frame: &DataFrame, address: &Address, options: &Writ
     }
     let theirs = if is_kept { connection.columns(&table)? } else { vec![] };
     let schema = if is_kept {
-        into_table(
-            &frame.schema(),
-            &Schema::new(Vec::from_iter(theirs.iter().map(|column| column.field.clone()))),
-            false,
-            REPLACE,
-        )?
+        into_table(&frame.schema(), &schema_of(&theirs), false, REPLACE)?
     } else {
-        Arc::new(Schema::new(Vec::from_iter(frame.schema().fields().iter().map(|field| stored_field(field)))))
+        stored_schema(&frame.schema())
     };
     let (definition, mut rows) = (definition::<C>(&schema)?, rows(frame, &schema, theirs)?);
     let columns = Vec::from_iter(columns.iter().map(|name| C::quoted(name))).join(", ");

@@ -15,8 +15,9 @@ use serde_json::Value;
 use tindra_core::DataFrame;
 use tindra_model::{Error, Result, storage};
 
-/// The most messages and the most bytes of a batch, unless the user sets a number.
+/// The most messages of a batch, unless the user sets a number.
 const BATCH_MESSAGES: usize = 1 << 19;
+/// The bytes at which a batch of files or of Kafka's messages ends early.
 const BATCH_BYTES: usize = 256 << 20;
 
 #[derive(Clone, Copy, PartialEq)]

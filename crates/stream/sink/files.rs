@@ -18,6 +18,10 @@ pub struct Files {
     partition_by: Vec<String>,
 }
 
+fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    if folder.exists() { list(folder) } else { Ok(vec![]) }
+}
+
 impl Files {
     pub fn new(folder: &Path, format: Option<Format>, partition_by: Vec<String>) -> Result<Self> {
         if storage::scheme(folder).is_some() || folder.is_file() {
@@ -26,8 +30,7 @@ impl Files {
                 "a stream writes to a folder on a file system, a Delta table or kafka://; for others use foreach_batch",
             ));
         }
-        let earlier = if folder.exists() { list(folder)? } else { vec![] };
-        let found = earlier.iter().find_map(|file| Format::of_path(file).ok());
+        let found = files_in(folder)?.iter().find_map(|file| Format::of_path(file).ok());
         let format = format.or(Format::of_path(folder).ok()).or(found).unwrap_or(Format::Parquet);
         if let Some(found) = found.filter(|&found| found != format) {
             return Err(Error::file(
@@ -40,7 +43,7 @@ impl Files {
 
     /// Fails unless these rows will read together with the files that are there.
     pub fn check(&self, rows: &DataFrame) -> Result<()> {
-        let earlier = if self.folder.exists() { list(&self.folder)? } else { vec![] };
+        let earlier = files_in(&self.folder)?;
         let is_typed = matches!(self.format, Format::Parquet | Format::Arrow | Format::Avro | Format::Orc);
         let Some(file) = earlier.iter().rfind(|file| is_typed && Format::of_path(file).ok() == Some(self.format))
         else {

@@ -10,8 +10,8 @@ use arrow::datatypes::*;
 use tindra_core::connect::{BATCH_ROWS, conform};
 use tindra_model::{Error, Result};
 
-use super::super::read::{BATCH_BYTES, WAY_OUT};
-use crate::address::refusal;
+use crate::driver::{BATCH_BYTES, refusal};
+use crate::sql::WAY_OUT;
 
 /// The signature, the flags and the length of an extension that no server sends.
 const HEADER_BYTES: usize = 19;

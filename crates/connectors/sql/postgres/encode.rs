@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use arrow::array::{Array, AsArray, RecordBatch};
 
-use super::super::cells::{Cell, cell};
+use crate::sql::cells::{Cell, cell};
 
 /// Appends a value as the server's input functions read it, or returns false for null.
 fn value(column: &dyn Array, row: usize, out: &mut String) -> bool {

@@ -17,7 +17,8 @@ use tokio_postgres::types::{Kind, Type};
 use tokio_postgres::{Client, Config};
 
 use super::{Checks, Column, Connection, Database};
-use crate::address::{self, PATIENCE, malformed, refusal};
+use crate::address::malformed;
+use crate::driver::{self, PATIENCE, refusal};
 
 /// What a number without declared digits is read as, as in Spark.
 const ANY_NUMERIC: DataType = DataType::Decimal128(38, 18);
@@ -35,7 +36,7 @@ fn failure(error: tokio_postgres::Error) -> Error {
         Some(error) => refusal(
             Vec::from_iter([Some(error.message()), error.detail(), error.hint()].into_iter().flatten()).join("; "),
         ),
-        None => address::failure(error),
+        None => driver::failure(error),
     }
 }
 

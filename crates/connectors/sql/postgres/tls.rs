@@ -13,7 +13,8 @@ use tindra_model::{Error, Result};
 use tokio_postgres::config::SslMode;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use crate::address::{failure, take_parameter};
+use crate::address::take_parameter;
+use crate::driver::failure;
 
 /// Checks that the server holds its certificate's key, and who signed that if there are roots, but not its name.
 #[derive(Debug)]
