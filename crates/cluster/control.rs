@@ -3,6 +3,7 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
@@ -17,11 +18,11 @@ use tonic_prost::ProstCodec;
 const PATH: &str = "/tindra.Control/Call";
 
 /// Processes work together only if this is the same. `TINDRA_BUILD` lets users add the version of their own code.
-pub(crate) fn build() -> String {
+pub(crate) static BUILD: LazyLock<String> = LazyLock::new(|| {
     let label = std::env::var("TINDRA_BUILD").map(|label| format!(", {label}")).unwrap_or_default();
     let (sources, engine) = (env!("TINDRA_SOURCES"), datafusion::DATAFUSION_VERSION);
     format!("{} (sources {sources}, DataFusion {engine}, {}{label})", env!("CARGO_PKG_VERSION"), std::env::consts::ARCH)
-}
+});
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Call {
@@ -96,8 +97,8 @@ fn garbled(cause: serde_json::Error) -> tonic::Status {
 type Message = (String, serde_json::Value);
 
 pub(crate) async fn call(channel: &Channel, call: Call) -> Result<Answers, tonic::Status> {
-    let (mut client, body) =
-        (tonic::client::Grpc::new(channel.clone()), serde_json::to_vec(&(build(), call)).map_err(garbled)?);
+    let body = serde_json::to_vec(&(&*BUILD, call)).map_err(garbled)?;
+    let mut client = tonic::client::Grpc::new(channel.clone());
     client.ready().await.map_err(|cause| tonic::Status::from_error(cause.into()))?;
     let answers = client.server_streaming(
         Request::new(body),
@@ -113,17 +114,14 @@ pub(crate) fn routes(
 ) -> axum::Router {
     let service = tower::service_fn(move |request: Request<Vec<u8>>| {
         let host = request.remote_addr().map(|address| crate::cluster::host_of(address.ip())).unwrap_or_default();
-        let answers =
-            serde_json::from_slice(request.get_ref()).and_then(|(theirs, call): Message| match theirs == build() {
-                true => serde_json::from_value(call).map(|call| answer(call, host)),
-                false => {
-                    let cause = format!(
-                        "this is build {theirs}, but the cluster is build {}; run the same everywhere",
-                        build()
-                    );
-                    Ok(futures::stream::iter([News::Refused(crate::failure(cause))]).boxed())
-                }
-            });
+        let answers = serde_json::from_slice(request.get_ref()).and_then(|(theirs, call): Message| {
+            let ours = &*BUILD;
+            if theirs != *ours {
+                let cause = format!("this is build {theirs}, but the cluster is build {ours}; run the same everywhere");
+                return Ok(futures::stream::iter([News::Refused(crate::failure(cause))]).boxed());
+            }
+            serde_json::from_value(call).map(|call| answer(call, host))
+        });
         let encode = |answers: BoxStream<'static, News>| {
             Response::new(answers.map(|news| serde_json::to_vec(&news).map_err(garbled)))
         };

@@ -27,7 +27,7 @@ use crate::{MESSAGE_BYTES, codec, failure, plans, root_cause, tasks};
 
 /// How often the scheduler hears of what can be freed.
 const TELL: Duration = Duration::from_millis(250);
-/// How often a job is run whose results cannot be fetched.
+/// The most runs of a job whose results cannot be fetched.
 const ATTEMPTS: usize = 4;
 /// The results that are fetched at once.
 const FETCHES: usize = 32;
@@ -87,7 +87,8 @@ impl Connection {
                 }
                 _ = clock.tick() => {
                     let (tickets, finished) = &mut *self.untold.lock();
-                    if let Some(call) = finished.take().map(|finished| Call::Tell(self.number, tickets.clone(), finished)) {
+                    if let Some(finished) = finished.take() {
+                        let call = Call::Tell(self.number, tickets.clone(), finished);
                         let channel = self.channel.clone();
                         tokio::spawn(async move { control::call(&channel, call).await.map(drop) });
                     }
@@ -130,10 +131,8 @@ impl Connection {
             }
             _ => self.link.lost(),
         };
-        let (mut client, mut request) = (
-            SchedulerGrpcClient::new(self.channel.clone()).max_decoding_message_size(MESSAGE_BYTES),
-            tonic::Request::new(query),
-        );
+        let mut client = SchedulerGrpcClient::new(self.channel.clone()).max_decoding_message_size(MESSAGE_BYTES);
+        let mut request = tonic::Request::new(query);
         ballista_core::version::insert_version_header(request.metadata_mut());
         let mut statuses = client.execute_query_push(request).await.map_err(refused)?.into_inner();
         loop {
@@ -164,10 +163,8 @@ impl Connection {
         let mut client = match known {
             Some(client) => client,
             None => {
-                let (is_secure, secure) = (
-                    link.credentials.is_some(),
-                    BallistaConfigGrpcEndpoint::new(Arc::new(move |endpoint| Ok(link.secure(endpoint)?))),
-                );
+                let is_secure = link.credentials.is_some();
+                let secure = BallistaConfigGrpcEndpoint::new(Arc::new(move |endpoint| Ok(link.secure(endpoint)?)));
                 let client = BallistaClient::try_new(
                     host,
                     port,
@@ -256,9 +253,8 @@ impl Cluster for Driver {
             value: Some(connection.link.credentials.is_some().to_string()),
         });
         settings.push(KeyValuePair { key: BALLISTA_JOB_NAME.into(), value: Some(connection.number.to_string()) });
-        let (query, session_id) =
-            (Some(Query::PhysicalPlan(codec::encode(plan.clone())?)), connection.number.to_string());
-        let query = ExecuteQueryParams { query, settings, session_id, operation_id: String::new() };
+        let query = Some(Query::PhysicalPlan(codec::encode(plan.clone())?));
+        let query = ExecuteQueryParams { query, settings, ..Default::default() };
         self.threads.wait(async move {
             tokio::select! {
                 outcome = connection.run(query) => outcome,

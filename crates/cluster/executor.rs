@@ -68,8 +68,8 @@ impl Executor {
 
     /// Joins the cluster, and works on threads of its own.
     pub fn start(self) -> Result<Server> {
-        let (link, worker, folder) =
-            (self.cluster.link()?, Worker::new(self.resources.build()?, codec::decode), private_folder()?);
+        let link = self.cluster.link()?;
+        let (worker, folder) = (Worker::new(self.resources.build()?, codec::decode), private_folder()?);
         let (address, work_dir) = (self.address, folder.path().to_string_lossy().into_owned());
         let host = self.host.or_else(|| (!address.ip().is_unspecified()).then(|| host_of(address.ip())));
         let mut config = ExecutorProcessConfig::default();
@@ -147,8 +147,9 @@ async fn follow(channel: &Channel, mut news: Answers, worker: &Arc<Worker>, task
                 _ => return,
             },
             _ = clock.tick() => {
-                let (channel, report, tasks, drivers) = (channel.clone(), Call::Report(id.into(), worker.load()), tasks.clone(), drivers.clone());
+                let (channel, report) = (channel.clone(), Call::Report(id.into(), worker.load()));
                 tokio::spawn(async move { control::call(&channel, report).await.map(drop) });
+                let (tasks, drivers) = (tasks.clone(), drivers.clone());
                 tokio::task::spawn_blocking(move || tasks.sweep(&drivers));
             }
         }

@@ -17,7 +17,7 @@ use tindra_model::storage;
 use tokio::sync::watch;
 
 use crate::cluster::is_loopback;
-use crate::control::{Call, ExecutorStatus, News, Roster, Status, build};
+use crate::control::{BUILD, Call, ExecutorStatus, News, Roster, Status};
 use crate::failure;
 
 pub(crate) type Ballista = SchedulerServer<LogicalPlanNode, PhysicalPlanNode>;
@@ -82,6 +82,7 @@ impl Membership {
         self.work.send_replace(());
     }
 
+    /// So that the job is cancelled if its driver leaves.
     pub fn note_job(&self, driver: &str, job: &JobId) {
         if let Ok(driver) = driver.parse() {
             self.jobs.lock().entry(driver).and_modify(|jobs| _ = jobs.insert(job.clone()));
@@ -113,8 +114,8 @@ impl Membership {
         news: BoxStream<'static, News>,
         leave: impl FnOnce() + Send + 'static,
     ) -> BoxStream<'static, News> {
-        let (welcome, leaving) =
-            (News::Welcome { driver, host, storage: self.storage.clone() }, OnLeaving(Some(Box::new(leave))));
+        let welcome = News::Welcome { driver, host, storage: self.storage.clone() };
+        let leaving = OnLeaving(Some(Box::new(leave)));
         let later = stream::select(changes(&self.roster, |roster| News::Roster(roster.clone())), news);
         stream::iter([welcome]).chain(later).inspect(move |_| _ = &leaving).boxed()
     }
@@ -189,7 +190,7 @@ impl Membership {
         };
         let (storage, executors) = (self.storage.clone(), roster.executors.iter().filter_map(describe).collect());
         Status {
-            build: build(),
+            build: BUILD.clone(),
             storage,
             drivers: roster.tickets.len(),
             jobs: self.ballista().running_job_number(),

@@ -33,10 +33,8 @@ fn wanted(plan: &Arc<dyn ExecutionPlan>, partitions: usize) -> Option<&[String]>
 
 /// Records that a task has started, as Ballista's own policies do.
 fn start(stage: &mut RunningStage, (job, session): (&JobId, &str), executor: &str, partition: usize) -> BoundTask {
-    let (key, mut info) = (
-        TaskKey { job_id: job.clone(), stage_id: stage.stage_id, task_id: stage.task_infos.len() },
-        create_task_info(executor.into(), stage.task_infos.len()),
-    );
+    let key = TaskKey { job_id: job.clone(), stage_id: stage.stage_id, task_id: stage.task_infos.len() };
+    let mut info = create_task_info(executor.into(), key.task_id);
     (info.global_input_partition_ids, info.vcores_consumed) = (vec![partition], 1);
     stage.task_infos.push(info);
     let task = TaskDescription {
@@ -59,7 +57,7 @@ impl DistributionPolicy for Placement {
         mut offers: Vec<&mut AvailableVcores>,
         jobs: Arc<HashMap<JobId, JobInfoCache>>,
     ) -> datafusion::error::Result<Vec<BoundTask>> {
-        let (mut bound, mut has_more, mut jobs) = (vec![], false, Vec::from_iter(jobs.iter()));
+        let (mut bound, mut has_news, mut jobs) = (vec![], false, Vec::from_iter(jobs.iter()));
         // Ids rise with time, so the oldest job goes first.
         jobs.sort_by_key(|(job, _)| job.as_str());
         for (job, cached) in jobs {
@@ -68,6 +66,8 @@ impl DistributionPolicy for Placement {
             while let Some(stage) = graph.fetch_running_stage(&seen) {
                 let (plan, mut left) = (stage.plan.clone(), vec![]);
                 let wanted = wanted(&plan, stage.partitions);
+                // Ballista announces a job's first stage, but not a later one that an executor's asking has started.
+                let is_unannounced = stage.stage_id > 1 && stage.task_infos.is_empty();
                 for partition in stage.pending.next_slice(usize::MAX) {
                     let owner = wanted.map(|wanted| &wanted[partition]).filter(|owner| self.0.has_executor(owner));
                     match offers
@@ -82,13 +82,13 @@ impl DistributionPolicy for Placement {
                         None => left.push(partition),
                     }
                 }
-                // A stage that this call has started is news to the other executors.
-                has_more |= !left.is_empty() && stage.task_infos.len() <= bound.len() && stage.stage_id > 1;
+                has_news |= is_unannounced && !left.is_empty();
                 stage.pending.reschedule(left);
                 seen.push(stage.stage_id);
             }
         }
-        if has_more && !bound.is_empty() {
+        // Announcing when nothing was taken would only have this executor ask again at once.
+        if has_news && !bound.is_empty() {
             self.0.announce_work();
         }
         Ok(bound)

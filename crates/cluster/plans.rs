@@ -22,6 +22,8 @@ use datafusion::prelude::SessionConfig;
 use tindra_core::remote::{EngineResult, config};
 use tindra_model::Result;
 
+use crate::failure;
+
 type Plan = Arc<dyn ExecutionPlan>;
 
 /// The settings that every job starts from.
@@ -50,20 +52,20 @@ pub(crate) fn accepts(plan: &Plan) -> bool {
         let is_known = size.is_ok_and(|size| size.num_rows.get_value().is_some_and(|&rows| rows > 0));
         *join.partition_mode() == PartitionMode::CollectLeft && follows_right(*join.join_type()) && is_known
     };
-    // Ballista encodes a shuffle's keys without our functions.
-    let has_call = |shuffle: &RepartitionExec| match shuffle.partitioning() {
-        Partitioning::Hash(keys, _) => {
-            keys.iter().any(|key| key.exists(|part| Ok(part.is::<ScalarFunctionExpr>())).unwrap_or(true))
-        }
-        _ => false,
-    };
-    !(broadcasts(plan) && has(plan, |join| !can_broadcast(join))
-        || has(plan, has_call)
-        || has(plan, |_: &RecursiveQueryExec| true))
+    !(broadcasts(plan) && has(plan, |join| !can_broadcast(join)) || has(plan, |_: &RecursiveQueryExec| true))
+}
+
+/// Ballista encodes a shuffle's keys without our functions, so the optimiser should have made them columns.
+fn has_call(shuffle: &RepartitionExec) -> bool {
+    let Partitioning::Hash(keys, _) = shuffle.partitioning() else { return false };
+    keys.iter().any(|key| key.exists(|part| Ok(part.is::<ScalarFunctionExpr>())).unwrap_or(true))
 }
 
 /// An accepted plan as it is submitted, with its settings.
 pub(crate) fn submitted(plan: Plan) -> Result<(Plan, Vec<KeyValuePair>)> {
+    if has(&plan, has_call) {
+        return Err(failure("a cluster cannot shuffle rows by a function's result; make that a column first"));
+    }
     // Such a join gives the unmatched rows of its left side once it has seen all of the right, so one task must.
     let in_one_task = |node: Plan| match node.downcast_ref::<NestedLoopJoinExec>() {
         Some(join) if !follows_right(*join.join_type()) => {

@@ -4,8 +4,7 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use ballista_core::config::BALLISTA_JOB_NAME;
-use ballista_core::config::TaskSchedulingPolicy;
+use ballista_core::config::{BALLISTA_JOB_NAME, TaskSchedulingPolicy};
 use ballista_core::extension::SessionConfigExt;
 use ballista_core::serde::protobuf::scheduler_grpc_server::SchedulerGrpcServer;
 use ballista_scheduler::cluster::{BallistaCluster, memory};
@@ -70,8 +69,8 @@ impl Scheduler {
 
     /// Starts it on threads of its own.
     pub fn start(self) -> Result<Server> {
-        let (address, credentials) =
-            (self.address.unwrap_or(DEFAULT_ADDRESS), Credentials::find(self.credentials.as_deref())?);
+        let address = self.address.unwrap_or(DEFAULT_ADDRESS);
+        let credentials = Credentials::find(self.credentials.as_deref())?;
         let threads = Threads::new(std::thread::available_parallelism()?.get())?;
         let port = threads.wait(async move { Port::bind(address, credentials.as_ref()) })?;
         let (config, url) = (SchedulerConfig::default(), port.url.clone());
@@ -89,7 +88,8 @@ impl Scheduler {
                 ));
             }
         };
-        if let Err(error) = storage::write(&folder.path.join(MARK), control::build().as_bytes()) {
+        if let Err(error) = storage::write(&folder.path.join(MARK), control::BUILD.as_bytes()) {
+            // Removing it would most likely fail too, and add a warning to this error.
             std::mem::forget(folder);
             return Err(error);
         }

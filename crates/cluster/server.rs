@@ -27,15 +27,8 @@ pub(crate) struct Threads(Option<Runtime>);
 impl Threads {
     pub fn new(count: usize) -> Result<Self> {
         let mut builder = tokio::runtime::Builder::new_multi_thread();
-
-        Ok(Self(Some(
-            builder
-                .worker_threads(count)
-                .thread_stack_size(crate::STACK_BYTES)
-                .thread_name("tindra-cluster")
-                .enable_all()
-                .build()?,
-        )))
+        builder.worker_threads(count).thread_stack_size(crate::STACK_BYTES).thread_name("tindra-cluster").enable_all();
+        Ok(Self(Some(builder.build()?)))
     }
 
     pub fn spawn<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) -> JoinHandle<T> {
