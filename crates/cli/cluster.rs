@@ -76,10 +76,8 @@ pub fn connect(builder: SessionBuilder, resources: &Resources) -> Result<Session
 impl Action {
     /// Fails if a flag that every command takes means nothing to this one.
     fn check(&self, resources: &Resources) -> Result<()> {
-        let (computes, joins) = (
-            matches!(self, Self::Executor { .. } | Self::Local { .. }),
-            matches!(self, Self::Executor { .. } | Self::Status { .. }),
-        );
+        let computes = matches!(self, Self::Executor { .. } | Self::Local { .. });
+        let joins = matches!(self, Self::Executor { .. } | Self::Status { .. });
         let misplaced = [
             ("--threads", resources.threads.is_some() && !computes),
             ("--memory-limit", resources.memory_limit.is_some() && !computes),

@@ -73,8 +73,8 @@ impl Action {
                 open(table)?.update(expr(condition), set.iter().map(|(name, value)| (name.trim(), expr(value))))?
             }
             Self::Merge { table, data, on, matched, set, no_insert, delete_unmatched, input } => {
-                let (mut merge, set) = (open(table)?.merge(&input.read(session, &data)?, &on), set.iter());
-                let set: Vec<(&str, &str)> = set.map(|(name, value)| (name.trim(), value.as_str())).collect();
+                let mut merge = open(table)?.merge(&input.read(session, &data)?, &on);
+                let set: Vec<(&str, &str)> = set.iter().map(|(name, value)| (name.trim(), value.as_str())).collect();
                 merge = match (matched.as_str(), set.is_empty()) {
                     ("update", true) => merge.when_matched_update_all(None),
                     ("update", false) => merge.when_matched_update(None, &set),

@@ -1,14 +1,13 @@
 //! `graph`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 use tindra::ErrorKind;
-use tindra::arrow::datatypes::Field;
-use tindra::ml::schema;
 use tindra::prelude::*;
 
 use crate::files::{Input, Output};
+use crate::graph_files::{GraphFiles, listed_ids};
 use crate::report::ReportFlag;
 use crate::terminal;
 
@@ -184,20 +183,6 @@ impl Weights {
     }
 }
 
-/// The fields of struct columns as columns, in the rows that meet a condition on either.
-fn flattened(matches: &DataFrame, condition: Option<&str>) -> Result<DataFrame> {
-    let (schema, mut columns) = (matches.schema(), vec![]);
-    for whole in schema.fields() {
-        if let DataType::Struct(parts) = whole.data_type() {
-            columns.extend(parts.iter().map(|part| {
-                col(whole.name()).get_field(part.name()).alias(format!("{}_{}", whole.name(), part.name()))
-            }));
-        }
-    }
-    let both = matches.select(matches.columns().into_iter().map(col).chain(columns))?;
-    condition.into_iter().try_fold(both, |both, condition| both.filter(condition))?.drop(matches.columns())
-}
-
 #[derive(Args)]
 pub struct Origin {
     /// The source vertex
@@ -210,15 +195,8 @@ pub struct Origin {
 
 #[derive(Args)]
 pub struct Job {
-    /// A table with src and dst columns, or a .txt file of `src dst [weight]` lines
-    #[arg(long, value_name = "PATH")]
-    edges: PathBuf,
-    /// A table with an id column, or a .txt file of ids [default: the ids that the edges use]
-    #[arg(long, value_name = "PATH")]
-    vertices: Option<PathBuf>,
-    /// What to do with an edge whose end is not a vertex: error, add or drop
-    #[arg(long, default_value = "error", value_name = "HOW")]
-    missing_vertices: MissingVertices,
+    #[command(flatten)]
+    files: GraphFiles,
     /// Take every edge both ways
     #[arg(long)]
     undirected: bool,
@@ -230,66 +208,7 @@ pub struct Job {
     output: Output,
 }
 
-/// The fields that hold ids.
-fn id_fields(table: &DataFrame, names: &[&str]) -> Vec<Field> {
-    names.iter().filter_map(|name| table.schema().field_with_name(name).ok().cloned()).collect()
-}
-
 impl Job {
-    /// With `as_text`, ids are read as they are spelt: `1.10` is not a number, nor `NA` a null.
-    fn read(&self, session: &Session, path: &Path, is_edges: bool, as_text: bool) -> Result<DataFrame> {
-        let format =
-            self.input.format.filter(|&format| format != Format::EdgeList || is_edges).or(Format::of_edges(path));
-        let input = if self.vertices.is_some() { self.input.for_part(!is_edges) } else { self.input.clone() };
-        let table = input.read_keeping_text(session, path, format, |field| {
-            as_text && ["src", "dst", "id"].contains(&field.name().as_str())
-        })?;
-        if table.columns() == ["src"] && !is_edges { table.with_column_renamed("src", "id") } else { Ok(table) }
-    }
-
-    /// The table with its ids as integers, if they are. Tools such as pandas write those as `7.0` in a column with a gap.
-    fn with_integers(mut table: DataFrame, names: &[&str]) -> Result<Option<DataFrame>> {
-        for field in id_fields(&table, names)
-            .iter()
-            .filter(|field| !field.data_type().is_integer() && !field.data_type().is_null())
-        {
-            let name = field.name();
-            if !field.data_type().is_floating()
-                || table.filter(&*format!("{name} % 1 <> 0 OR abs({name}) > 9e15"))?.first()?.is_some()
-            {
-                return Ok(None);
-            }
-            table = table.with_column(name, col(name).cast(DataType::Int64))?;
-        }
-        Ok(Some(table))
-    }
-
-    fn graph(&self, session: &Session) -> Result<Graph> {
-        let parts: Vec<(&Path, &[&str])> = [(&*self.edges, &["src", "dst"][..])]
-            .into_iter()
-            .chain(self.vertices.as_deref().map(|path| (path, &["id"][..])))
-            .collect();
-        let read = |as_text| {
-            parts
-                .iter()
-                .map(move |(path, names)| self.read(session, path, names.len() == 2, as_text))
-                .collect::<Result<Vec<_>>>()
-        };
-        let mut tables = read(false)?;
-        let is_text = |(table, (_, names)): (&DataFrame, &(_, &[&str]))| {
-            id_fields(table, names).iter().all(|field| schema::is_text(field.data_type()))
-        };
-        if !tables.iter().zip(&parts).all(is_text) {
-            let whole = tables.into_iter().zip(&parts).map(|(table, (_, names))| Self::with_integers(table, names));
-            tables = whole.collect::<Result<Option<_>>>()?.map_or_else(|| read(true), Ok)?;
-        }
-        let edges = tables.remove(0);
-        Ok(tables
-            .pop()
-            .map_or_else(|| Graph::from_edges(edges.clone()), |vertices| Graph::new(vertices, edges.clone()))?
-            .missing_vertices(self.missing_vertices))
-    }
-
     /// For an algorithm that takes every edge both ways by itself.
     fn both_ways(self) -> Self {
         Self { undirected: false, ..self }
@@ -297,11 +216,25 @@ impl Job {
 
     fn run(self, session: &Session, algorithm: impl FnOnce(Graph) -> Result<DataFrame>) -> Result<()> {
         self.output.check()?;
-        let (watch, graph) = (self.report.start(session)?, self.graph(session)?);
+        let (watch, graph) = (self.report.start(session)?, self.files.load(session, &self.input)?);
         let result = algorithm(if self.undirected { graph.undirected()? } else { graph.clone() })?;
         self.output.write(&result)?;
-        watch.finish(&tindra::shown(&self.edges), &result, |report| report.vertices(&result)?.graph(&graph))
+        watch.finish(&tindra::shown(&self.files.edges), &result, |report| report.vertices(&result)?.graph(&graph))
     }
+}
+
+/// The fields of struct columns as columns, in the rows that meet a condition on either.
+fn flattened(matches: &DataFrame, condition: Option<&str>) -> Result<DataFrame> {
+    let (schema, mut columns) = (matches.schema(), vec![]);
+    for whole in schema.fields() {
+        if let DataType::Struct(parts) = whole.data_type() {
+            columns.extend(parts.iter().map(|part| {
+                col(whole.name()).get_field(part.name()).alias(format!("{}_{}", whole.name(), part.name()))
+            }));
+        }
+    }
+    let both = matches.select(matches.columns().into_iter().map(col).chain(columns))?;
+    condition.into_iter().try_fold(both, |both, condition| both.filter(condition))?.drop(matches.columns())
 }
 
 impl Algorithm {
@@ -327,7 +260,7 @@ impl Algorithm {
             Self::StronglyConnectedComponents(job) => job.run(session, |graph| graph.strongly_connected_components()),
             Self::Nearest { mut sources, sources_file, direction, weights, job } => {
                 if let Some(path) = sources_file {
-                    sources.extend(job.read(session, &path, false, true)?.values::<String>("id")?);
+                    sources.extend(listed_ids(session, &job.input, &path)?);
                 }
                 job.run(session, |graph| {
                     graph.nearest(weights.onto(Sources::new(sources).direction(direction), Sources::weight_col))

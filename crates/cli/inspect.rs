@@ -104,12 +104,7 @@ fn brief(value: &Value) -> String {
 
 /// To six digits, or to the nearest whole number if that has more.
 pub fn rounded(number: f64) -> String {
-    format!(
-        "{:?}",
-        if (1e5..1e15).contains(&number.abs()) {
-            number.round()
-        } else {
-            format!("{number:.5e}").parse().unwrap_or(number)
-        }
-    )
+    let is_long = (1e5..1e15).contains(&number.abs());
+    let rounded = if is_long { number.round() } else { format!("{number:.5e}").parse().unwrap_or(number) };
+    format!("{rounded:?}")
 }

@@ -7,24 +7,25 @@ mod delta;
 mod describe;
 mod files;
 mod graph;
+mod graph_files;
 mod inspect;
 #[cfg(not(all(feature = "cluster", feature = "delta", feature = "stream")))]
 mod missing;
 mod models;
 mod report;
 mod signals;
+mod sql;
 mod stages;
 #[cfg(feature = "stream")]
 mod stream;
 mod terminal;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use bytesize::ByteSize;
 use clap::{Args, CommandFactory, Parser, Subcommand};
-use files::{Input, Output, name_and_value};
 use signals::Signals;
 use tindra::{Error, Result, Session};
 
@@ -97,7 +98,7 @@ enum Command {
     #[command(
         after_help = "Examples:\n  tindra sql \"SELECT species, avg(body_mass_g) FROM p GROUP BY 1\" --table p=penguins.csv"
     )]
-    Sql(Sql),
+    Sql(sql::Sql),
     /// Show a table's columns, with their types, nulls and a summary
     Describe(describe::Describe),
     /// List the stages that a spec can name, or the parameters of one
@@ -129,29 +130,6 @@ enum Command {
     /// Needs the feature cluster
     #[cfg(not(feature = "cluster"))]
     Cluster(missing::Missing),
-}
-
-#[derive(Args)]
-struct Sql {
-    /// The query
-    query: String,
-    /// A file, folder, pattern or database's URL, and the name that the query calls it by
-    #[arg(long, value_name = "NAME=PATH", value_parser = name_and_value)]
-    table: Vec<(String, String)>,
-    #[command(flatten)]
-    input: Input,
-    #[command(flatten)]
-    output: Output,
-}
-
-impl Sql {
-    fn run(self, session: &Session) -> Result<()> {
-        self.output.check()?;
-        for (name, path) in &self.table {
-            self.input.for_table(name, &self.table).read(session, path.as_ref())?.create_view(name);
-        }
-        self.output.write(&session.sql(&self.query)?)
-    }
 }
 
 impl Command {
@@ -215,15 +193,19 @@ fn run(Cli { command, resources }: Cli) -> Result<()> {
         Command::Stream(_) => command.run(&session),
         _ => Signals::cancelling(&session, || command.run(&session)),
     }?;
-    let Some(path) = resources.timings else { return Ok(()) };
+    resources.timings.map_or(Ok(()), |path| write_timings(&path, &session, start, computing))
+}
+
+/// The phase `computing` gets the time that no other has.
+fn write_timings(path: &Path, session: &Session, start: Instant, computing: &str) -> Result<()> {
     let timings = session.timings();
     let rest = start.elapsed().saturating_sub(timings.read + timings.build + timings.write);
     let phases = [("read", timings.read), ("build", timings.build), (computing, rest), ("write", timings.write)];
     let seconds = |(phase, time): (&str, Duration)| (phase.to_owned(), time.as_secs_f64());
     let phases: serde_json::Value =
         phases.into_iter().filter(|&(phase, time)| phase != "build" || !time.is_zero()).map(seconds).collect();
-    tindra::atomic::write_file(&path, |file| {
-        serde_json::to_writer(file, &phases).map_err(|cause| Error::file(&path, cause))
+    tindra::atomic::write_file(path, |file| {
+        serde_json::to_writer(file, &phases).map_err(|cause| Error::file(path, cause))
     })
 }
 

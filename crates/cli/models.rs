@@ -1,4 +1,4 @@
-//! `fit`, `predict` and `evaluate`.
+//! `fit`, `predict`, `recommend` and `evaluate`.
 
 use std::any::Any;
 use std::path::{Path, PathBuf};
@@ -191,8 +191,8 @@ pub struct Evaluate {
 
 impl Evaluate {
     pub fn run(self, session: &Session) -> Result<()> {
-        let (watch, model, mut given) =
-            (self.report.start(session)?, load(session, &self.model)?, to_params(&self.param));
+        let (watch, model) = (self.report.start(session)?, load(session, &self.model)?);
+        let mut given = to_params(&self.param);
         if self.metric.is_some() && given.keys().any(|key| names::same(key, "metric_name")) {
             return Err(Error::parameter("--metric and --param metric_name are the same; keep one"));
         }

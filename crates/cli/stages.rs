@@ -16,10 +16,8 @@ pub struct Stages {
 
 fn summary(stage: &dyn Params) -> String {
     let about = stage.about(None);
-    format!("{:34} {}\n", stage.type_name(), about.split_inclusive(". ").next().unwrap_or_default())
-        .trim_end()
-        .to_owned()
-        + "\n"
+    let line = format!("{:34} {}", stage.type_name(), about.split_inclusive(". ").next().unwrap_or_default());
+    format!("{}\n", line.trim_end())
 }
 
 /// As a spec file would have it, with the parameters that have no default in comments.

@@ -16,8 +16,8 @@ const RESET: f64 = 0.15;
 
 /// Adds to each row what a graph tells of the vertex that the row names. The model keeps the values of all vertices.
 ///
-/// An id that is null or not a vertex is treated as a vertex without edges: it has only the rank of jumps, and is alone in
-/// its component and in a community that comes last.
+/// An id that is null or not a vertex is treated as a vertex without edges: it has only the rank of jumps, and is
+/// alone in its component and in a community that comes last.
 #[derive(Clone, Debug, Default)]
 pub struct GraphFeatures {
     params: VertexFeatures,
@@ -89,6 +89,13 @@ impl Params for GraphFeatures {
 
     fn params(&self) -> ParamMap {
         self.params.params()
+    }
+
+    fn about(&self, param: Option<&str>) -> String {
+        match param {
+            None => "Adds to each row what a graph tells of the vertex that the row names.".into(),
+            Some(_) => self.params.about(param),
+        }
     }
 
     fn set_param(&mut self, name: &str, value: &Value) -> Result<()> {

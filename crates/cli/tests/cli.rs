@@ -242,6 +242,16 @@ fn every_graph_algorithm_runs_on_a_triangle_with_a_tail() {
 }
 
 #[test]
+fn the_types_of_the_edges_do_not_apply_to_a_file_of_sources() {
+    let shell = Shell::new();
+    shell.write("edges.csv", "src,dst\na,b\nb,c\n");
+    shell.write("sources.csv", "id\nb\n");
+    let flags = "--schema src~STRING,dst~STRING";
+    shell.run(&format!("graph nearest --sources-file sources.csv --edges edges.csv {flags} --out out.csv"));
+    assert!(shell.read("out.csv").contains("\nc,b,"), "{}", shell.read("out.csv"));
+}
+
+#[test]
 fn ids_mean_the_same_at_both_ends_however_they_were_saved() {
     let shell = Shell::new();
     shell.write("vertices.csv", "id\n1\n2\n3\n");
@@ -267,6 +277,7 @@ fn stages_tables_and_commands_describe_themselves() {
     let forest = shell.run("stages random_forest_classifier");
     assert!(forest.contains("params.num_trees = 20") && forest.contains("# The number of trees"), "{forest}");
     shell.fails("stages RandomForest", "RandomForest");
+    assert!(shell.run("stages GraphFeatures").contains("# The column of vertex ids"));
     shell
         .write("defaults.toml", &format!("[[stages]]\n{}", shell.run("stages Tokenizer").replace("\"\"\n", "\"x\"\n")));
     shell.fails("fit defaults.toml --data penguins.csv --out model", "no column \"x\"");
