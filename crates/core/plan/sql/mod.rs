@@ -1,6 +1,7 @@
 //! Spark's SQL as plans and expressions. The text is parsed, rewritten where DataFusion spells or means
 //! something else, and then planned. `docs/sql.md` lists the differences that remain.
 
+mod dialect;
 mod functions;
 mod patterns;
 mod rewrite;
@@ -23,10 +24,10 @@ use datafusion::logical_expr::{
 use datafusion::prelude::{SQLOptions, SessionConfig, SessionContext};
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast::{self, BinaryOperator};
-use datafusion::sql::sqlparser::dialect::SparkSqlDialect;
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
 use datafusion_spark::SessionStateBuilderSpark;
+use dialect::Spark;
 use indexmap::IndexMap;
 use tindra_model::{Error, ErrorKind, Result, names};
 
@@ -65,7 +66,7 @@ fn refusal(cause: impl std::fmt::Display) -> Error {
 
 /// Reads all of `tokens` as one thing.
 fn parse<T>(tokens: Vec<TokenWithSpan>, read: impl FnOnce(&mut Parser) -> Result<T, ParserError>) -> Result<T> {
-    let mut parser = Parser::new(&SparkSqlDialect {}).with_tokens_with_locations(tokens);
+    let mut parser = Parser::new(&Spark { escapes: true }).with_tokens_with_locations(tokens);
     let parsed = read(&mut parser).map_err(refusal)?;
     while parser.consume_token(&Token::SemiColon) {}
     parser.expect_token(&Token::EOF).map(|_| parsed).map_err(refusal)

@@ -1,11 +1,12 @@
 //! Rewrites Spark's syntax tree into one that means the same to DataFusion.
 
+use std::collections::HashSet;
 use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast::{
     AccessExpr, BinaryOperator, DataType, DuplicateTreatment, Expr, Function, FunctionArg, FunctionArgExpr,
     FunctionArguments, GroupByExpr, GroupByWithModifier, Ident, NullTreatment, ObjectName, Query, Select, SelectItem,
-    SetExpr, SetOperator, SetQuantifier, TableFactor, UnaryOperator, Value, VisitMut, VisitorMut, visit_expressions,
+    SetExpr, SetOperator, SetQuantifier, TableFactor, Value, VisitMut, VisitorMut, visit_expressions,
     visit_expressions_mut,
 };
 use tindra_model::{Error, Result};
@@ -18,31 +19,7 @@ use crate::plan::seconds;
 const MAX_EXPANSION: usize = 100_000;
 
 pub(super) fn to_datafusion(tree: &mut impl VisitMut) -> Result<()> {
-    let _ = visit_expressions_mut(tree, |expr| {
-        regroup(expr);
-        ControlFlow::<()>::Continue(())
-    });
     tree.visit(&mut Rewriter).break_value().map_or(Ok(()), Err)
-}
-
-/// The parser lets `IS DISTINCT FROM` swallow every `AND` and `OR` after it. This lifts them to where they belong.
-fn regroup(expr: &mut Expr) {
-    use BinaryOperator::{And, Or};
-    let (last, looser): (_, &[_]) = match expr {
-        Expr::IsDistinctFrom(_, last)
-        | Expr::IsNotDistinctFrom(_, last)
-        | Expr::UnaryOp { op: UnaryOperator::Not, expr: last } => (last, &[And, Or]),
-        Expr::BinaryOp { op: And, right, .. } => (right, &[Or]),
-        _ => return,
-    };
-    match std::mem::replace(&mut **last, Expr::value(Value::Null)) {
-        Expr::BinaryOp { left, op, right } if looser.contains(&op) => {
-            *last = left;
-            regroup(expr);
-            *expr = Expr::BinaryOp { left: Box::new(std::mem::replace(expr, Expr::value(Value::Null))), op, right };
-        }
-        operand => **last = operand,
-    }
 }
 
 /// The name that a column of a select list gets.
@@ -192,6 +169,20 @@ fn rewrite_expr(expr: &mut Expr) -> Result<()> {
                 }
             }
         }
+        Expr::BinaryOp { left, op: BinaryOperator::PGBitwiseShiftLeft, right } => {
+            *expr = fill("shiftleft($1, CAST($2 AS INT))", &[*left.clone(), *right.clone()])?;
+        }
+        Expr::BinaryOp { left, op: BinaryOperator::PGBitwiseShiftRight, right } => {
+            *expr = fill("shiftright($1, CAST($2 AS INT))", &[*left.clone(), *right.clone()])?;
+        }
+        // In a window's frame, DataFusion takes the number of an interval only as text.
+        Expr::Interval(interval) => {
+            if let Expr::Value(length) = &mut *interval.value
+                && let Value::Number(digits, false) = &length.value
+            {
+                length.value = Value::SingleQuotedString(digits.clone());
+            }
+        }
         Expr::RLike { negated, expr: text, pattern, .. } => {
             let template = if *negated { "(NOT regexp_like($1, $2))" } else { "regexp_like($1, $2)" };
             *expr = fill(template, &[*text.clone(), *pattern.clone()])?;
@@ -247,15 +238,37 @@ fn name_the_window(group_by: &GroupByExpr, users: &mut impl VisitMut) -> Result<
     visit_expressions_mut(users, |expr| flow(replace(expr))).break_value().map_or(Ok(()), Err)
 }
 
-/// DataFusion would count the rows of these wrongly.
-fn check_set_operations(body: &SetExpr) -> Result<()> {
-    let mut pending = vec![body];
-    while let Some(body) = pending.pop() {
-        if let SetExpr::SetOperation { op, set_quantifier, left, right } = body {
-            if *op != SetOperator::Union && *set_quantifier == SetQuantifier::All {
-                return Err(refusal(format!("{op} ALL is not supported; leave out ALL, or join on a row_number")));
+/// Names the expression of `item`.
+fn set_alias(item: &mut SelectItem, name: String) {
+    if let SelectItem::UnnamedExpr(expr) | SelectItem::ExprWithAlias { expr, .. } = item {
+        *item = SelectItem::ExprWithAlias { alias: Ident::with_quote('`', name), expr: expr.clone() };
+    }
+}
+
+/// Refuses the set operations whose rows DataFusion would count wrongly, and lets the arms after the first, whose names
+/// no result has, repeat a column.
+fn rewrite_set_operations(body: &mut SetExpr) -> Result<()> {
+    let mut pending = vec![(body, true)];
+    while let Some((body, gives_names)) = pending.pop() {
+        match body {
+            SetExpr::SetOperation { op, set_quantifier, left, right } => {
+                if *op != SetOperator::Union && *set_quantifier == SetQuantifier::All {
+                    return Err(refusal(format!("{op} ALL is not supported; leave out ALL, or join on a row_number")));
+                }
+                let by_position =
+                    matches!(set_quantifier, SetQuantifier::All | SetQuantifier::Distinct | SetQuantifier::None);
+                pending.extend([(&mut **left, gives_names), (&mut **right, !by_position)]);
             }
-            pending.extend([&**left, &**right]);
+            SetExpr::Query(query) if !gives_names => pending.push((&mut *query.body, false)),
+            SetExpr::Select(select) if !gives_names => {
+                let mut names = HashSet::new();
+                for (position, item) in select.projection.iter_mut().enumerate() {
+                    if let Some(name) = output_name(item).filter(|name| !names.insert(name.clone())) {
+                        set_alias(item, format!("{name} #{position}"));
+                    }
+                }
+            }
+            _ => {}
         }
     }
     Ok(())
@@ -271,20 +284,16 @@ impl VisitorMut for Rewriter {
     type Break = Error;
 
     fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<Error> {
-        // An expression is named as it was written, not as it is rewritten.
-        for item in &mut select.projection {
-            if let SelectItem::UnnamedExpr(expr) = item
-                && !matches!(expr, Expr::Identifier(_) | Expr::CompoundIdentifier(_))
-            {
-                *item =
-                    SelectItem::ExprWithAlias { alias: Ident::with_quote('`', expr.to_string()), expr: expr.clone() };
-            }
-        }
         for item in &mut select.projection {
             let (name, before) = (output_name(item), item.clone());
             flow(name_the_window(&select.group_by, item))?;
-            if let (true, SelectItem::UnnamedExpr(expr), Some(name)) = (*item != before, &*item, name) {
-                *item = SelectItem::ExprWithAlias { alias: Ident::with_quote('`', name), expr: expr.clone() };
+            // An expression is named as it was written, not as it is rewritten.
+            let is_column =
+                matches!(before, SelectItem::UnnamedExpr(Expr::Identifier(_) | Expr::CompoundIdentifier(_)));
+            if let (SelectItem::UnnamedExpr(_), Some(name)) = (&before, name)
+                && (!is_column || *item != before)
+            {
+                set_alias(item, name);
             }
         }
         flow(name_the_window(&select.group_by, &mut select.having))?;
@@ -300,7 +309,7 @@ impl VisitorMut for Rewriter {
         if let SetExpr::Select(select) = &*query.body {
             flow(name_the_window(&select.group_by, &mut query.order_by))?;
         }
-        flow(check_set_operations(&query.body))
+        flow(rewrite_set_operations(&mut query.body))
     }
 
     fn pre_visit_table_factor(&mut self, table: &mut TableFactor) -> ControlFlow<Error> {
