@@ -14,7 +14,7 @@ use tindra_model::{Error, Result};
 use crate::dataset::Replay;
 use crate::engine::{Engine, Phase, Progress, ProgressEvent, Recording, Settings, StepGuard, Timings};
 use crate::pass::Backend;
-use crate::plan::{self, MemorySource, slices};
+use crate::plan::{self, MemorySource, RangeSource, slices};
 use crate::remote::Cluster;
 use crate::{DataFrame, PARTITION_ROWS};
 
@@ -150,7 +150,7 @@ impl Session {
         if count > 1 << 48 {
             return Err(Error::parameter(format!("a range has at most 2^48 rows, not {count}")));
         }
-        DataFrame::scan(self, Arc::new(crate::plan::RangeSource(count)))
+        DataFrame::scan(self, Arc::new(RangeSource(count)))
     }
 
     /// Plans a query over the views that [`DataFrame::create_view`] has named.

@@ -16,11 +16,9 @@ pub use convert::Row;
 pub use function::DatasetFunction;
 pub(crate) use function::{Replay, Replayed};
 use parking_lot::Mutex;
-
 use tindra_kernels::random::{Purpose, Stream};
-use tindra_model::{Error, ErrorKind, Result};
-
 use tindra_model::param::{Param, Rule};
+use tindra_model::{Error, ErrorKind, Result};
 
 use crate::engine::{Once, Store, Stored, guard};
 use crate::pass::Portable;

@@ -6,7 +6,6 @@ use std::hash::Hash;
 use std::sync::Arc;
 
 use foldhash::fast::FixedState;
-
 use serde::{Deserialize, Serialize};
 use tindra_model::Result;
 

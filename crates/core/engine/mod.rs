@@ -40,7 +40,6 @@ use crate::remote::{Cluster, Remote};
 const MAX_THREADS: usize = 4096;
 /// Planning recurses over expressions, and unoptimised builds have large frames.
 const STACK_BYTES: usize = 16 << 20;
-
 /// About what reading one sorted run back takes.
 const MERGED_RUN_BYTES: usize = 4 << 20;
 

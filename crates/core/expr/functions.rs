@@ -41,10 +41,9 @@ pub fn named_struct<E: Into<Expr>>(fields: impl IntoIterator<Item = E>) -> Expr 
     let fields: Vec<Expr> = fields.into_iter().map(Into::into).collect();
     let shown = format!("struct({})", fields.iter().map(Expr::to_string).collect::<Vec<_>>().join(", "));
     Expr::new(shown, move |scope| {
-        let pair =
-            |field: &Expr| field.resolve_named(scope).map(|(name, value)| [datafusion::logical_expr::lit(name), value]);
+        let pair = |field: &Expr| field.resolve_named(scope).map(|(name, value)| [df::lit(name), value]);
         Ok(datafusion::functions::core::expr_fn::named_struct(
-            fields.iter().map(pair).collect::<tindra_model::Result<Vec<_>>>()?.concat(),
+            fields.iter().map(pair).collect::<Result<Vec<_>>>()?.concat(),
         ))
     })
 }

@@ -8,7 +8,7 @@ use datafusion::logical_expr::utils::{find_aggregate_exprs, find_window_exprs};
 use datafusion::logical_expr::{self as df, LogicalPlan, LogicalPlanBuilder, Projection};
 use tindra_model::{Error, Result};
 
-use super::DataFrame;
+use super::{DataFrame, check_distinct};
 use crate::expr::{Expr, expr};
 use crate::plan::EngineResult;
 
@@ -22,12 +22,7 @@ pub(super) fn named(name: &str, value: df::Expr) -> df::Expr {
 
 impl DataFrame {
     pub(super) fn project(&self, input: Arc<LogicalPlan>, columns: Vec<df::Expr>) -> Result<Self> {
-        let mut names = HashSet::new();
-        if let Some(name) =
-            columns.iter().map(|column| column.qualified_name().1).find(|name| !names.insert(name.clone()))
-        {
-            return Err(Error::schema(format!("two columns are named {name:?}; give one an alias")));
-        }
+        check_distinct(columns.iter().map(|column| column.qualified_name().1))?;
         Self::new(&self.session, LogicalPlan::Projection(Projection::try_new(columns, input).engine()?))
     }
 

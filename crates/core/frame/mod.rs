@@ -15,6 +15,7 @@ mod steps;
 
 use std::collections::HashSet;
 use std::fmt;
+use std::hash::Hash;
 use std::sync::Arc;
 
 pub use actions::print;
@@ -43,12 +44,18 @@ pub struct DataFrame {
     pub(crate) plan: Plan,
 }
 
+/// Fails if two of a frame's columns would have one name.
+fn check_distinct(names: impl IntoIterator<Item: AsRef<str> + Eq + Hash>) -> Result<()> {
+    let mut seen = HashSet::new();
+    match names.into_iter().find_map(|name| seen.replace(name)) {
+        Some(name) => Err(Error::schema(format!("two columns are named {:?}; give one an alias", name.as_ref()))),
+        None => Ok(()),
+    }
+}
+
 impl DataFrame {
     pub(crate) fn new(session: &Session, logical: LogicalPlan) -> Result<Self> {
-        let mut names = HashSet::new();
-        if let Some(field) = logical.schema().fields().iter().find(|field| !names.insert(field.name())) {
-            return Err(Error::schema(format!("two columns are named {:?}; give one an alias", field.name())));
-        }
+        check_distinct(logical.schema().fields().iter().map(|field| field.name()))?;
         Ok(Self { session: session.clone(), plan: Plan { engine: session.engine.clone(), logical: Arc::new(logical) } })
     }
 

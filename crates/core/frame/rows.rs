@@ -5,7 +5,6 @@ use std::sync::Arc;
 use arrow::datatypes::DataType;
 use datafusion::functions::math::expr_fn::isnan;
 use datafusion::logical_expr::{self as df, ExprSchemable};
-
 use tindra_model::{Error, Result};
 
 use super::DataFrame;

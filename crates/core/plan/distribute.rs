@@ -13,10 +13,12 @@ use datafusion::prelude::SessionConfig;
 use serde::{Deserialize, Serialize};
 use tindra_model::{Error, ErrorKind, Result};
 
+use super::errors::OUT_OF_MEMORY;
 use super::execute::{cut, tidy};
-use super::scan::{Lanes, ScanExec};
+use super::scan::Lanes;
+use super::scan_exec::ScanExec;
 use super::stored::{self, Put};
-use super::{Batches, EngineResult, OUT_OF_MEMORY, Plan, chain, external};
+use super::{Batches, EngineResult, Plan, chain, external};
 use crate::remote::{LETTERS, Output, Pieces, Remote, Site, Work, wire};
 
 /// Cuts a stream into partitions as a single machine would, and writes them.
@@ -91,7 +93,7 @@ impl Plan {
         let evaluate = |expr: Expr| match &expr {
             Expr::ScalarSubquery(query) if query.outer_ref_columns.is_empty() => {
                 let two = LogicalPlanBuilder::new_from_arc(query.subquery.clone()).limit(0, Some(2))?.build()?;
-                let value = Self { engine: self.engine.clone(), logical: Arc::new(two) }.scalar().map_err(external)?;
+                let value = self.with_logical(two).scalar().map_err(external)?;
                 Ok(Transformed::yes(lit(value)))
             }
             _ => Ok(Transformed::no(expr)),
@@ -104,7 +106,7 @@ impl Plan {
             })
         };
         let logical = LogicalPlan::clone(&self.logical).transform_down_with_subqueries(in_node).engine()?.data;
-        Ok(Self { engine: self.engine.clone(), logical: Arc::new(logical) })
+        Ok(self.with_logical(logical))
     }
 
     fn scalar(&self) -> Result<ScalarValue> {

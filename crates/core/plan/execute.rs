@@ -143,7 +143,7 @@ impl Plan {
     pub fn partitions_of(&self, columns: &[usize]) -> Result<Partitioned> {
         let columns = columns.iter().map(|&index| Column::from(self.logical.schema().qualified_field(index)).into());
         let projection = Projection::try_new(columns.collect(), self.logical.clone()).engine()?;
-        Self { engine: self.engine.clone(), logical: Arc::new(LogicalPlan::Projection(projection)) }.partitions()
+        self.with_logical(LogicalPlan::Projection(projection)).partitions()
     }
 
     /// The partitions that hold the result, unless it comes as one stream.
@@ -163,6 +163,7 @@ impl Plan {
     /// The result of any plan.
     pub fn parts(&self) -> Result<Parts> {
         let (count, read) = match &self.engine.remote {
+            // Read where they are stored: as partitions of the cluster, the rows would be stored a second time.
             Some(remote) if !self.is_partitioned() => {
                 self.store(remote).map(|pieces| (pieces.files.len(), stored::reader(pieces, None)))?
             }

@@ -47,7 +47,7 @@ struct Described(Origin, #[serde(with = "wire::schema")] SchemaRef);
 
 /// `None` if the function is a library's.
 pub(crate) fn describe_call(function: &ScalarUDF) -> Option<Result<Vec<u8>>> {
-    let Call { name, output, origin, .. } = (&**function.inner() as &dyn std::any::Any).downcast_ref()?;
+    let Call { name, output, origin, .. } = function.inner().downcast_ref()?;
     let advice = "use expressions, or put it in a DatasetFunction or a MakeSteps that the executors have registered";
     let origin = origin.clone().ok_or_else(|| {
         Error::new(ErrorKind::Cluster, format!("{name} is a closure, which cannot travel to a cluster; {advice}"))
@@ -72,7 +72,7 @@ impl super::Plan {
         match expr {
             Expr::Alias(alias) => Self::without_assembly(&alias.expr),
             Expr::ScalarFunction(applied) => {
-                let assembler = (&**applied.func.inner() as &dyn std::any::Any).downcast_ref::<Call>()?;
+                let assembler = applied.func.inner().downcast_ref::<Call>()?;
                 let (output, function) = assembler.as_struct.clone()?;
                 let origin = assembler.origin.clone().map(|origin| Origin { as_struct: true, ..origin });
                 Some(call(&assembler.name, output, function, None, origin).call(applied.args.clone()))

@@ -5,6 +5,7 @@ mod coalesce;
 mod conform;
 mod deal;
 mod distribute;
+mod errors;
 mod execute;
 mod external;
 mod function;
@@ -16,6 +17,7 @@ mod prune;
 mod range;
 mod rows;
 mod scan;
+mod scan_exec;
 mod source;
 mod stored;
 mod stream;
@@ -33,9 +35,9 @@ pub(crate) use cache::{CachedSource, Checkpoint, Keep};
 pub(crate) use coalesce::CoalescedSource;
 pub use conform::conform;
 pub(crate) use conform::{all_nullable, conform_exactly};
-use datafusion::error::DataFusionError;
 use datafusion::logical_expr::LogicalPlan;
 pub(crate) use deal::{Deal, group_rows, key_bytes};
+pub use errors::{EngineResult, explain, external};
 pub use execute::{config, finish};
 pub(crate) use external::ExternalSource;
 pub use external::external_of;
@@ -48,12 +50,9 @@ pub(crate) use rows::{Derive, Derives, Opener, Partitioned, Rows, Shipped, Visit
 pub(crate) use scan::scan;
 pub use source::{Batches, Reader};
 pub(crate) use source::{Items, MemorySource, Source, chain, check_partitions, run_of, slices, starts};
-use tindra_model::{Error, ErrorKind, Result};
 pub(crate) use views::as_views;
 
 use crate::engine::Engine;
-
-const OUT_OF_MEMORY: &str = "the query needs more memory than it may use";
 
 /// A logical plan and the engine that runs it.
 #[derive(Clone)]
@@ -62,42 +61,9 @@ pub(crate) struct Plan {
     pub logical: Arc<LogicalPlan>,
 }
 
-/// Carries one of our errors through DataFusion.
-pub fn external(error: Error) -> DataFusionError {
-    DataFusionError::External(Box::new(error))
-}
-
-/// A result of DataFusion's.
-pub trait EngineResult<T> {
-    /// Turns DataFusion's error into ours, recovering one that began as ours.
-    fn engine(self) -> Result<T>;
-}
-
-impl<T> EngineResult<T> for Result<T, DataFusionError> {
-    fn engine(self) -> Result<T> {
-        self.map_err(|error| explain(&error))
+impl Plan {
+    /// Another plan for the same engine.
+    fn with_logical(&self, logical: LogicalPlan) -> Self {
+        Self { engine: self.engine.clone(), logical: Arc::new(logical) }
     }
-}
-
-/// See [`EngineResult::engine`].
-pub fn explain(error: &DataFusionError) -> Error {
-    let root = error.find_root();
-    let causes = std::iter::successors(Some(root as &dyn std::error::Error), |cause| {
-        // An `io::Error` does not list the error that it wraps as its source.
-        cause.downcast_ref::<std::io::Error>().map_or(cause.source(), |io| Some(io.get_ref()?))
-    });
-    if let Some(ours) = causes.filter_map(|cause| cause.downcast_ref::<Error>()).next() {
-        return ours.clone();
-    }
-    let message = match root {
-        DataFusionError::ResourcesExhausted(cause) => {
-            format!("{OUT_OF_MEMORY}; raise the memory limit ({cause})")
-        }
-        DataFusionError::SQL(cause, _) => cause.to_string(),
-        _ => root.message().into_owned(),
-    };
-    Error::new(
-        if matches!(root, DataFusionError::SchemaError(..)) { ErrorKind::Schema } else { ErrorKind::Query },
-        message,
-    )
 }

@@ -6,7 +6,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use serde::{Deserialize, Serialize};
 use tindra_model::Result;
 
-use super::scan::{ScanExec, Scanned};
+use super::scan_exec::{ScanExec, Scanned};
 use crate::remote::{Order, WorkExec, Worker, wire};
 
 #[derive(Serialize, Deserialize)]

@@ -21,7 +21,6 @@ pub(super) fn logical_rules(remote: Option<&Remote>) -> Vec<Rule> {
     rules.insert(merging, Arc::new(TellReplacementsApart));
     let mut rules = remote.iter().fold(rules, |rules, remote| remote.cluster.rules(rules));
     rules.push(Arc::new(MakePortable));
-
     rules
 }
 

@@ -82,7 +82,6 @@ impl Plan {
 
     /// The same rows in an order that no timing affects. An order that the user chose is kept.
     pub fn in_canonical_order(&self) -> Result<Self> {
-        let logical = canonical(LogicalPlan::clone(&self.logical)).engine()?;
-        Ok(Self { engine: self.engine.clone(), logical: Arc::new(logical) })
+        Ok(self.with_logical(canonical(LogicalPlan::clone(&self.logical)).engine()?))
     }
 }

@@ -6,7 +6,6 @@ use arrow::array::{ArrayRef, Int64Array};
 use arrow::datatypes::{DataType, Field, SchemaRef};
 use serde::{Deserialize, Serialize};
 use tindra_model::format::TableVersion;
-
 use tindra_model::{Result, schema};
 
 use super::{Derive, Plan, Reader, Rows, Source, conform, starts};

@@ -56,6 +56,6 @@ impl Plan {
             _ if changed => node.recompute_schema().map(Transformed::yes),
             _ => Ok(Transformed::no(node)),
         });
-        Ok(Self { engine: self.engine.clone(), logical: Arc::new(rewritten.engine()?.data) })
+        Ok(self.with_logical(rewritten.engine()?.data))
     }
 }

@@ -1,7 +1,6 @@
 //! Cuts a text file into chunks of whole records, each of which can be read again on its own.
 
 use std::fmt::Display;
-
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -18,6 +17,9 @@ use crate::format::{decompressed, suffixes};
 const CHUNK_BYTES: usize = 8 << 20;
 /// The longest record.
 const MAX_RECORD_BYTES: usize = 128 << 20;
+
+pub(super) const NOT_UTF8: &str =
+    "this is not UTF-8 text; save it as UTF-8, or set the option encoding, for example to windows-1252";
 
 /// UTF-8 text that can be read from any offset.
 pub(super) struct TextFile {
@@ -188,7 +190,6 @@ impl Chunk {
     }
 
     pub fn check_utf8<'a>(&self, text: &'a [u8]) -> Result<&'a str> {
-        let cause = "this is not UTF-8 text; save it as UTF-8, or set the option encoding, for example to windows-1252";
-        std::str::from_utf8(text).map_err(|error| self.error(text, error.valid_up_to(), cause))
+        std::str::from_utf8(text).map_err(|error| self.error(text, error.valid_up_to(), NOT_UTF8))
     }
 }

@@ -1,7 +1,6 @@
 //! Files of any format as one source.
 
 use std::collections::HashMap;
-
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 

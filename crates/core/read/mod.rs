@@ -42,7 +42,7 @@ tindra_model::params! {
         header: Option<bool> = None;
         /// The number of lines above the header.
         skip_lines: Option<usize> = None;
-        /// The cells that mean null, in any column. If empty, `NA`, `N/A`, `null`,  `#N/A` and `\N`
+        /// The cells that mean null, in any column. If empty, `NA`, `N/A`, `null`, `#N/A` and `\N`
         /// do, but only in columns that are not text.
         null_values: Vec<String> = Vec::<String>::new();
         /// Whether `1,234` is a fraction rather than a thousand.
@@ -116,7 +116,7 @@ impl DataFrameReader {
         Self { format: Some(format), ..self }
     }
 
-    /// How to read text.
+    /// How to read text, a Delta table or a database.
     pub fn options(self, options: ReadOptions) -> Self {
         Self { options, ..self }
     }

@@ -29,30 +29,31 @@ pub(super) fn changed(path: &Path) -> Error {
     Error::file(path, "the file has changed since it was opened; read it again")
 }
 
+/// Opens a file, with its stamp as it is now. An object gets the `known` stamp, which each of its reads must match.
+fn open(path: &Path, absolute: &Path, known: Option<&Stamp>) -> Result<(Opened, Stamp)> {
+    if let Some(objects) = storage::objects(absolute)? {
+        let stamp = known.cloned().map_or_else(|| storage::stamp(absolute), Ok)?;
+        let object = Object { objects, url: absolute.into(), stamp: stamp.clone(), blocks: Mutex::default() };
+        return Ok((Opened::Object(Arc::new(object), 0), stamp));
+    }
+    let stamped = |file: File| file.metadata().map(|metadata| (Opened::File(file), metadata.into()));
+    File::open(absolute).and_then(stamped).map_err(|cause| Error::file(path, cause))
+}
+
 impl Snapshot {
     pub fn take(path: &Path) -> Result<(Self, Opened)> {
-        let mut snapshot = Self { path: path.into(), absolute: storage::absolute(path)?, stamp: storage::stamp(path)? };
-        let (opened, stamp) = snapshot.open()?;
-        snapshot.stamp = stamp;
-        Ok((snapshot, opened))
+        let absolute = storage::absolute(path)?;
+        let (opened, stamp) = open(path, &absolute, None)?;
+        Ok((Self { path: path.into(), absolute, stamp }, opened))
     }
 
     pub fn bytes(&self) -> u64 {
         self.stamp.bytes
     }
 
-    fn open(&self) -> Result<(Opened, Stamp)> {
-        if let Some(objects) = storage::objects(&self.absolute)? {
-            let object =
-                Object { objects, url: self.absolute.clone(), stamp: self.stamp.clone(), blocks: Mutex::default() };
-            return Ok((Opened::Object(Arc::new(object), 0), self.stamp.clone()));
-        }
-        let open = |file: File| file.metadata().map(|metadata| (Opened::File(file), metadata.into()));
-        File::open(&self.absolute).and_then(open).map_err(|cause| Error::file(&self.path, cause))
-    }
-
     pub fn reopen(&self) -> Result<Opened> {
-        self.open().and_then(|(opened, stamp)| if stamp == self.stamp { Ok(opened) } else { Err(changed(&self.path)) })
+        let (opened, stamp) = open(&self.path, &self.absolute, Some(&self.stamp))?;
+        if stamp == self.stamp { Ok(opened) } else { Err(changed(&self.path)) }
     }
 }
 

@@ -19,7 +19,7 @@ use tindra_model::schema::is_text;
 use super::files::Split;
 use super::opened::Snapshot;
 use super::tables::{projection, unreadable};
-use crate::plan::{Batches, Bounds, Zones, as_views};
+use crate::plan::{Batches, Bounds, Zones, as_views, run_of};
 use crate::{BATCH_ROWS, PARTITION_ROWS};
 
 /// Wide rows make a partition of fewer rows, and of about this many bytes.
@@ -56,7 +56,7 @@ impl ParquetFile {
                     .max(((bytes + SLICE_BYTES / 2) / SLICE_BYTES).min(rows / BATCH_ROWS))
                     .max(1);
                 for slice in 0..slices {
-                    let (start, end) = (rows * slice / slices, rows * (slice + 1) / slices);
+                    let Range { start, end } = run_of(rows, slices, slice);
                     let (reader, surveyor) = (self.clone(), self.clone());
                     let read = move |wanted: &Schema| reader.read(first..index + 1, start..end, wanted);
                     let zones = move |columns: &[Field]| surveyor.zones(first..index + 1, columns);

@@ -157,10 +157,3 @@ pub(crate) fn partition_values(root: &Path, file: &Path) -> Vec<(String, Option<
     let pairs = folders.filter_map(|folder| folder.to_str()?.split_once('='));
     pairs.map(|(key, value)| (decode(key), (value != NULL_FOLDER).then(|| decode(value)))).collect()
 }
-
-/// The cause of an error, without the file and the line that it starts with.
-pub(super) fn without_place(error: Error, file: &Path) -> Error {
-    let message = error.to_string();
-    let cause = message.strip_prefix(&*file.to_string_lossy()).and_then(|rest| rest.split_once(": "));
-    cause.map_or(error.clone(), |(_, cause)| Error::new(error.kind(), cause))
-}

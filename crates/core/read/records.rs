@@ -7,7 +7,7 @@ use arrow::array::RecordBatch;
 use tindra_model::{Error, Result};
 
 use super::chunks::TextFile;
-use super::{DataFrameReader, csv, json, paths};
+use super::{DataFrameReader, csv, json};
 use crate::Format;
 
 /// Records of a text format.
@@ -28,6 +28,13 @@ impl Records {
         self.places.push(self.text.len()..self.text.len() + record.len());
         self.text.extend_from_slice(record);
     }
+}
+
+/// The cause of an error, without the file and the line that it starts with.
+fn without_place(error: Error, file: &Path) -> Error {
+    let message = error.to_string();
+    let cause = message.strip_prefix(&*file.to_string_lossy()).and_then(|rest| rest.split_once(": "));
+    cause.map_or(error.clone(), |(_, cause)| Error::new(error.kind(), cause))
 }
 
 impl DataFrameReader {
@@ -75,7 +82,7 @@ impl DataFrameReader {
             text.push(b'\n');
         }
         let rows = reader.open(root, &[file.into()], Some(text)).and_then(|frame| frame.collect());
-        let rows = rows.map_err(|error| paths::without_place(error, file))?;
+        let rows = rows.map_err(|error| without_place(error, file))?;
         match rows.iter().map(RecordBatch::num_rows).sum::<usize>() {
             count if from.is_none() && count != some.len() => Err(Error::data(format!("it has {count} rows, not one"))),
             _ => Ok(rows),

@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::Schema;
 use serde::{Deserialize, Serialize};
-use tindra_model::Result;
-use tindra_model::storage;
+use tindra_model::{Result, storage};
 
 use super::files::{FileSource, Listing, Split, Stamps};
 use super::opened::changed;

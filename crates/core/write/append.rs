@@ -10,6 +10,7 @@ use tindra_model::{Error, Result, atomic, names};
 
 use super::encode::{Encoding, Output};
 use crate::expr::col;
+use crate::format::{decompressed, suffixes};
 use crate::read::{common_type, paths};
 use crate::{DataFrame, Format, ReadOptions};
 
@@ -34,7 +35,8 @@ pub fn check_columns(old: &Schema, new: &Schema, check_types: bool, path: &Path)
     Ok(())
 }
 
-/// Fails unless new rows of a text format would be read back as they are, and leave the old ones so.
+/// Fails unless new rows of a text format would be read back as they are, and leave the old ones so. Returns the old
+/// rows, if it had to open them.
 pub(super) fn check_text(
     frame: &DataFrame,
     format: Format,
@@ -45,9 +47,7 @@ pub(super) fn check_text(
     let is_empty = |file: &PathBuf| {
         // No compressed stream of nothing is this long.
         let start = storage::read(file, 4096).unwrap_or(vec![0]);
-        crate::format::decompressed(&start[..], crate::format::suffixes(file).0)
-            .and_then(|mut text| text.read(&mut [0]))
-            .is_ok_and(|read| read == 0)
+        decompressed(&start[..], suffixes(file).0).and_then(|mut text| text.read(&mut [0])).is_ok_and(|read| read == 0)
     };
     let earlier = match format {
         _ if paths::expand(path, None)?.iter().all(is_empty) => return Ok(None),
@@ -128,7 +128,7 @@ pub(super) fn to_file(frame: &DataFrame, encoding: &Encoding, path: &Path) -> Re
         frame = frame.select(earlier.columns())?;
     }
     let (header, mut start) = (encoding.header(&frame.schema()), vec![]);
-    let text = crate::format::decompressed(&old, encoding.compression);
+    let text = decompressed(&old, encoding.compression);
     text.and_then(|text| text.take(header.len().max(256) as u64).read_to_end(&mut start)).map_err(failed)?;
     let is_array =
         encoding.format == Format::Json && start.trim_ascii_start().first().is_some_and(|&first| first != b'{');
@@ -139,7 +139,7 @@ pub(super) fn to_file(frame: &DataFrame, encoding: &Encoding, path: &Path) -> Re
     match encoding.compression {
         None => old.seek(SeekFrom::End(-1)).and_then(|_| old.read_exact(&mut last)),
         Some(_) => old.rewind().and_then(|()| {
-            let text = io::BufReader::new(crate::format::decompressed(&old, encoding.compression)?);
+            let text = io::BufReader::new(decompressed(&old, encoding.compression)?);
             text.bytes().try_for_each(|byte| byte.map(|byte| last = [byte]))
         }),
     }

@@ -8,7 +8,7 @@ use super::records::{Cell, Records, Syntax};
 use super::spelling::is_number;
 use crate::format::suffixes;
 use crate::read::ReadOptions;
-use crate::read::chunks::TextFile;
+use crate::read::chunks::{NOT_UTF8, TextFile};
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
 /// The header must end within this many bytes.
@@ -181,9 +181,7 @@ impl Dialect {
         let data_start = line_start(head, syntax, if has_header { first.end } else { first.number });
         let header = &head[line_start(head, syntax, first.number)..data_start];
         if std::str::from_utf8(header).is_err() || header.contains(&0) {
-            return Err(refuse(
-                "this is not UTF-8 text; save it as UTF-8, or set the option encoding, for example to windows-1252",
-            ));
+            return Err(refuse(NOT_UTF8));
         }
         let ends = END_NAMES.iter().find(|ends| has_header && first.names_both(ends));
         let name = |(index, cell): (usize, &String)| {

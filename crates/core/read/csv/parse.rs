@@ -165,7 +165,6 @@ impl Batch<'_> {
         let cells = || self.cells[column..].iter().step_by(dialect.names.len()).copied();
         let line = |row: usize| chunk.line(self.text, self.starts[row]);
         let value = |row: usize| cells().nth(row).map(Cell::to_text).unwrap_or_default();
-
         let place = |row: usize| format!("{}, line {}: {:?}", chunk.file.path().display(), line(row), value(row));
 
         if evidence.fitting.first() != Some(Spelling::Text) && cells().all(|cell| rules.is_missing(cell.bare())) {

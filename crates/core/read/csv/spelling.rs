@@ -208,7 +208,6 @@ fn texts<'a>(cells: impl ExactSizeIterator<Item = Cell<'a>> + Clone, rules: Rule
         ends.push(bytes.len() as i32);
     }
     reveal_quotes(&mut bytes);
-
     Ok(Arc::new(StringArray::try_new(OffsetBuffer::new(ends.into()), bytes.into(), nulls.finish())?))
 }
 

@@ -1,0 +1,54 @@
+//! Our errors to and from DataFusion's.
+
+use datafusion::error::DataFusionError;
+use tindra_model::{Error, ErrorKind, Result};
+
+pub(super) const OUT_OF_MEMORY: &str = "the query needs more memory than it may use";
+
+/// Carries one of our errors through DataFusion.
+pub fn external(error: Error) -> DataFusionError {
+    DataFusionError::External(Box::new(error))
+}
+
+/// A result of DataFusion's.
+pub trait EngineResult<T> {
+    /// Turns DataFusion's error into ours, recovering one that began as ours.
+    fn engine(self) -> Result<T>;
+}
+
+impl<T> EngineResult<T> for Result<T, DataFusionError> {
+    fn engine(self) -> Result<T> {
+        self.map_err(|error| explain(&error))
+    }
+}
+
+/// See [`EngineResult::engine`].
+pub fn explain(error: &DataFusionError) -> Error {
+    let root = error.find_root();
+    let mut causes = std::iter::successors(Some(root as &dyn std::error::Error), |cause| {
+        // An `io::Error` does not list the error that it wraps as its source.
+        cause.downcast_ref::<std::io::Error>().map_or(cause.source(), |io| Some(io.get_ref()?))
+    });
+    if let Some(ours) = causes.find_map(|cause| cause.downcast_ref::<Error>()) {
+        return ours.clone();
+    }
+    let message = match root {
+        DataFusionError::ResourcesExhausted(cause) => {
+            format!("{OUT_OF_MEMORY}; raise the memory limit ({cause})")
+        }
+        // Only a filter's subqueries become joins; any other reaches the physical planner as it is.
+        DataFusionError::NotImplemented(cause)
+            if ["logical expression InSubquery", "logical expression Exists"]
+                .iter()
+                .any(|text| cause.contains(text)) =>
+        {
+            "this IN or EXISTS subquery is not supported; move it to a WHERE clause, or use a join".into()
+        }
+        DataFusionError::SQL(cause, _) => cause.to_string(),
+        _ => root.message().into_owned(),
+    };
+    Error::new(
+        if matches!(root, DataFusionError::SchemaError(..)) { ErrorKind::Schema } else { ErrorKind::Query },
+        message,
+    )
+}
