@@ -170,7 +170,7 @@ impl Membership {
 
     async fn dismiss_executor(self: Arc<Self>, id: String) {
         if let Some((address, _)) = self.reports.lock().remove(&id) {
-            tracing::warn!("the executor at {address} has left");
+            tindra_core::warning!("the executor at {address} has left");
         }
         self.roster.send_modify(|roster| roster.executors.retain(|executor| executor.id != id));
         let stopped = ExecutorStoppedParams { executor_id: id, reason: "its connection closed".into() };

@@ -41,7 +41,7 @@ struct Folder {
 impl Drop for Folder {
     fn drop(&mut self) {
         if let Err(error) = storage::remove_folder(&self.path) {
-            tracing::warn!("working data is left: {error}");
+            tindra_core::warning!("working data is left: {error}");
         }
     }
 }

@@ -112,18 +112,30 @@ impl Objects for S3 {
         }
         let mut upload =
             WriteMultipart::new_with_chunk_size(wait(async move { bucket.put_multipart(&key).await })?, PART_BYTES);
+        let mut outcome = Ok(());
         while !part.is_empty() {
-            upload = wait(async move {
+            let sent;
+            (sent, upload) = wait(async move {
                 upload.put(part.into());
-                upload.wait_for_capacity(AT_ONCE).await.map(|()| upload)
+                Ok((upload.wait_for_capacity(AT_ONCE).await, upload))
             })?;
-            part = next_part(content)?;
+            (part, outcome) = match sent.map_err(explain).and_then(|()| next_part(content)) {
+                Ok(next) => (next, Ok(())),
+                Err(cause) => (vec![], Err(cause)),
+            };
         }
         // An upload in parts cannot be made to depend on there being no object.
-        if !replace && self.stamp(url).is_ok() {
-            return wait(upload.abort()).and(Err(io::ErrorKind::AlreadyExists.into()));
+        if outcome.is_ok() && !replace && self.stamp(url).is_ok() {
+            outcome = Err(io::ErrorKind::AlreadyExists.into());
         }
-        wait(upload.finish()).map(drop)
+        match outcome {
+            Ok(()) => wait(upload.finish()).map(drop),
+            // The store would keep the parts, and charge for them.
+            Err(cause) => {
+                _ = wait(upload.abort());
+                Err(cause)
+            }
+        }
     }
 
     fn copy(&self, pairs: &[(PathBuf, PathBuf)]) -> io::Result<()> {

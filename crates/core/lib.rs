@@ -17,7 +17,7 @@ mod session;
 mod write;
 
 pub use dataset::{Broadcast, Dataset, DatasetFunction, Row};
-pub use engine::{Phase, Progress, ProgressEvent, Recording, RunLog, RunStep, StepGuard, Timings};
+pub use engine::{Phase, Progress, ProgressEvent, Recording, RunLog, RunStep, StepGuard, Timings, warn};
 pub use format::Format;
 pub use frame::{Cell, DataFrame, GroupedData, JoinType, MakeSteps, StorageLevel, column, print};
 pub use read::{DataFrameReader, ReadOptions};

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array};
-use arrow::datatypes::{DataType, Field, Schema};
+use arrow::datatypes::{DataType, Schema};
 use tindra_core::{DataFrame, Session};
 use tindra_model::{Error, Result, schema};
 
@@ -124,12 +124,14 @@ impl Graph {
 
     /// Fails, before any work, if a vertex column has the name of a result.
     pub(crate) fn check_outputs<S: AsRef<str>>(&self, names: impl IntoIterator<Item = S>) -> Result<()> {
-        let columns = self
-            .vertices
-            .as_ref()
-            .map_or_else(|| Arc::new(Schema::new(vec![Field::new("id", self.id_type(), true)])), DataFrame::schema);
-        schema::append(&columns, names.into_iter().map(|name| Field::new(name.as_ref(), DataType::Null, true)))
-            .map(drop)
+        let taken = self.vertices.as_ref().map_or_else(|| vec!["id".into()], DataFrame::columns);
+        match names.into_iter().find(|name| taken.iter().any(|taken| taken == name.as_ref())) {
+            Some(name) => Err(Error::schema(format!(
+                "the vertex column {:?} already exists; rename it, or start from without_vertex_columns()",
+                name.as_ref()
+            ))),
+            None => Ok(()),
+        }
     }
 }
 

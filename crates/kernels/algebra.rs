@@ -1,8 +1,8 @@
 //! Small dense algebra. A square matrix is symmetric, so it reads the same by rows as by columns.
 
-use faer::linalg::solvers::DenseSolveCore;
+use faer::linalg::solvers::Llt;
 use faer::linalg::triangular_inverse::invert_lower_triangular;
-use faer::{Mat, MatRef, Par, Side};
+use faer::{ColRef, Mat, MatRef, Par, Side};
 
 use crate::least_squares::cholesky;
 
@@ -38,9 +38,18 @@ fn square(matrix: &[f64]) -> MatRef<'_, f64> {
     MatRef::from_column_major_slice(matrix, size, size)
 }
 
-/// The inverse of a matrix that is positive definite beyond doubt.
-pub fn inverse(matrix: &[f64]) -> Option<Vec<f64>> {
-    Some(cholesky(square(matrix))?.inverse().col_iter().flat_map(|column| column.iter().copied()).collect())
+fn inverse_of(factor: &Llt<f64>) -> Mat<f64> {
+    let mut inverse = Mat::zeros(factor.L().nrows(), factor.L().ncols());
+    invert_lower_triangular(inverse.as_mut(), factor.L(), Par::Seq);
+    inverse
+}
+
+/// For estimates whose covariances are the inverse of a matrix that is positive definite beyond doubt: the variance of
+/// each, and that of their product with `factors`.
+pub fn variances(matrix: &[f64], factors: &[f64]) -> Option<(Vec<f64>, f64)> {
+    let root = inverse_of(&cholesky(square(matrix))?);
+    let combined = &root * ColRef::from_slice(factors);
+    Some((root.col_iter().map(|column| column.squared_norm_l2()).collect(), combined.squared_norm_l2()))
 }
 
 /// The eigenvalues, the largest first, each with a unit vector whose largest entry is positive.
@@ -59,8 +68,7 @@ pub fn eigen(matrix: &[f64]) -> Option<Vec<(f64, Vec<f64>)>> {
 pub(crate) fn whitening(covariance: &[f64]) -> Option<(Vec<Vec<f64>>, f64)> {
     let size = covariance.len().isqrt();
     if let Ok(factor) = square(covariance).llt(Side::Lower) {
-        let mut inverse = Mat::zeros(size, size);
-        invert_lower_triangular(inverse.as_mut(), factor.L(), Par::Seq);
+        let inverse = inverse_of(&factor);
         let rows = (0..size).map(|i| (0..=i).map(|j| inverse[(i, j)]).collect()).collect();
         return Some((rows, (0..size).map(|j| 2.0 * factor.L()[(j, j)].ln()).sum()));
     }

@@ -23,12 +23,14 @@ pub(crate) struct Panel {
     values: Vec<f64>,
     start: usize,
     width: usize,
+    /// A column-major square, padded so that no tile is cut short; empty until products are added.
+    products: Vec<f64>,
 }
 
 impl Panel {
     pub fn new(width: usize) -> Self {
         let values = vec![0.0; width.next_multiple_of(COLUMN_STEP) * PITCH + 8];
-        Self { start: values.as_ptr().align_offset(64).min(8), values, width }
+        Self { start: values.as_ptr().align_offset(64).min(8), values, width, products: vec![] }
     }
 
     /// Each column, to be filled completely.
@@ -61,17 +63,24 @@ impl Panel {
         MatRef::from_column_major_slice_with_stride(&self.values[self.start..], rows, self.width, PITCH)
     }
 
-    /// Adds the products of the columns to the lower triangle of a column-major square of the panel's width.
-    /// Some entries just above the diagonal change too.
-    pub fn add_products(&self, gram: &mut [f64]) {
-        crate::cpu::instructions().dispatch(Products { panel: self, gram });
+    /// Adds the products of the columns to those of earlier rows.
+    pub fn add_products(&mut self) {
+        self.products.resize(self.stride().pow(2), 0.0);
+        crate::cpu::instructions().dispatch(Products(self));
+    }
+
+    /// For each column, the sums of its products with itself and each later one.
+    pub fn products(&self) -> impl Iterator<Item = &[f64]> {
+        let columns = self.products.chunks_exact(self.stride().max(1)).take(self.width);
+        columns.enumerate().map(|(j, column)| &column[j..self.width])
+    }
+
+    fn stride(&self) -> usize {
+        self.width.next_multiple_of(COLUMN_STEP)
     }
 }
 
-struct Products<'a> {
-    panel: &'a Panel,
-    gram: &'a mut [f64],
-}
+struct Products<'a>(&'a mut Panel);
 
 impl WithSimd for Products<'_> {
     type Output = ();
@@ -85,8 +94,8 @@ impl WithSimd for Products<'_> {
 impl Products<'_> {
     #[inline(always)]
     fn run<S: Simd, const TILE: usize>(self, simd: S) {
-        let (width, pitch, steps) = (self.panel.width, PITCH / S::F64_LANES, PANEL_ROWS / S::F64_LANES);
-        let (vectors, _) = S::as_simd_f64s(&self.panel.values[self.panel.start..]);
+        let (width, pitch, steps) = (self.0.width, PITCH / S::F64_LANES, PANEL_ROWS / S::F64_LANES);
+        let (stride, (vectors, _)) = (self.0.stride(), S::as_simd_f64s(&self.0.values[self.0.start..]));
         for strip in (0..width).step_by(STRIP) {
             for i in (strip..width).step_by(TILE) {
                 for j in (strip..=i.min(strip + STRIP - 1)).step_by(TILE) {
@@ -100,14 +109,11 @@ impl Products<'_> {
                             }
                         }
                     }
-                    let mut totals = [[0.0; TILE]; TILE];
-                    for (totals, sums) in totals.iter_mut().zip(sums) {
-                        for (total, sum) in totals.iter_mut().zip(sums) {
-                            *total = simd.reduce_sum_f64s(sum);
+                    for (b, sums) in sums.into_iter().enumerate() {
+                        let column = &mut self.0.products[(j + b) * stride + i..][..TILE];
+                        for a in 0..TILE {
+                            column[a] += simd.reduce_sum_f64s(sums[a]);
                         }
-                    }
-                    for (column, totals) in self.gram[j * width..].chunks_mut(width).zip(totals) {
-                        column[i..].iter_mut().zip(totals).for_each(|(entry, total)| *entry += total);
                     }
                 }
             }
@@ -122,14 +128,15 @@ mod tests {
     #[test]
     fn every_product_below_the_diagonal_is_added_once() {
         for width in [1, 7, 131] {
-            let (mut panel, mut gram) = (Panel::new(width), vec![0.0; width * width]);
+            let mut panel = Panel::new(width);
             let value = |row: usize, column: usize| ((row * 7 + column * column) % 11) as f64;
             for (j, column) in panel.columns_mut().enumerate() {
                 column.iter_mut().enumerate().for_each(|(row, out)| *out = value(row, j));
             }
-            panel.add_products(&mut gram);
+            panel.add_products();
+            let products: Vec<&[f64]> = panel.products().collect();
             for (i, j) in (0..width).flat_map(|i| (0..=i).map(move |j| (i, j))) {
-                assert_eq!(gram[j * width + i], (0..PANEL_ROWS).map(|row| value(row, i) * value(row, j)).sum::<f64>());
+                assert_eq!(products[j][i - j], (0..PANEL_ROWS).map(|row| value(row, i) * value(row, j)).sum::<f64>());
             }
         }
     }

@@ -178,18 +178,21 @@ fn shifted_squares(columns: &Columns, weights: Option<&[f64]>, origin: &[f64]) -
 fn shifted_gram(columns: &Columns, weights: Option<&[f64]>, origin: &[f64]) -> (Vec<f64>, Vec<f64>) {
     let (rows, width) = (row_count(columns), columns.len());
     // A last column of root weights makes the product's last row the weighted sums.
-    let size = width + 1;
-    let (mut panel, mut roots, mut gram) = (Panel::new(size), [1.0; PANEL_ROWS], vec![0.0; size * size]);
+    let (mut panel, mut roots) = (Panel::new(width + 1), [1.0; PANEL_ROWS]);
     for start in (0..rows).step_by(PANEL_ROWS) {
         let count = PANEL_ROWS.min(rows - start);
         if let Some(weights) = weights {
             roots.iter_mut().zip(&weights[start..]).for_each(|(root, weight)| *root = weight.sqrt());
         }
         panel.fill(columns, origin, start, &roots[..count]);
-        panel.add_products(&mut gram);
+        panel.add_products();
     }
-    let gram = || gram.chunks_exact(size).take(width);
-    (gram().map(|column| column[width]).collect(), gram().flat_map(|column| &column[..width]).copied().collect())
+    let (mut sums, mut square) = (vec![], vec![0.0; width * width]);
+    for (j, products) in panel.products().take(width).enumerate() {
+        square[j * width + j..][..width - j].copy_from_slice(&products[..width - j]);
+        sums.push(products[width - j]);
+    }
+    (sums, square)
 }
 
 #[cfg(test)]

@@ -93,7 +93,7 @@ impl Drop for StreamingQuery {
     fn drop(&mut self) {
         self.interrupt();
         if let Err(error) = self.join() {
-            tracing::warn!("a streaming query had failed: {error}");
+            tindra_core::warning!("a streaming query had failed: {error}");
         }
     }
 }

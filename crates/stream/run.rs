@@ -181,7 +181,7 @@ impl Run {
             Some((aggregation, node)) => {
                 let (late_before, due) = (aggregation.late_rows, aggregation.advance(&input.rows)?);
                 if let late @ 1.. = aggregation.late_rows - late_before {
-                    tracing::warn!(
+                    tindra_core::warning!(
                         "batch {}: rows that came too late for their groups are dropped ({late})",
                         self.batch
                     );
@@ -196,7 +196,7 @@ impl Run {
         let rejected = (!input.rejects.is_empty()).then(|| self.rejected(&input.rejects)).transpose()?;
         let turn = Turn { query: &self.id, batch: self.batch };
         if let (Some(folder), Some(rejected)) = (&mut self.dead_letters, rejected) {
-            tracing::warn!("batch {}: malformed records are set aside ({})", self.batch, input.rejects.len());
+            tindra_core::warning!("batch {}: malformed records are set aside ({})", self.batch, input.rejects.len());
             folder.write(turn, &rejected)?;
         }
         rows.iter().try_for_each(|rows| self.sink.write(turn, rows))?;

@@ -54,8 +54,12 @@ fn groups(labels: &[String]) -> (Vec<f64>, Vec<f64>) {
     labels.iter().map(|label| groups[label.as_str()]).chain([(groups.len() as f64, 1.0)]).unzip()
 }
 
-fn measure(graph: &Graph, feature: GraphFeature) -> Result<Vec<f64>> {
-    let communities = || Ok::<_, Error>(groups(&graph.louvain(Louvain::new())?.values("community")?));
+/// `communities` keeps the [`groups`] that two of the features share.
+fn measure(graph: &Graph, feature: GraphFeature, communities: &mut Option<(Vec<f64>, Vec<f64>)>) -> Result<Vec<f64>> {
+    let mut communities = || match communities {
+        Some(found) => Ok::<_, Error>(found.clone()),
+        None => Ok(communities.insert(groups(&graph.louvain(Louvain::new())?.values("community")?)).clone()),
+    };
     let result = match feature {
         GraphFeature::Pagerank => graph.pagerank(PageRank::new().reset_probability(RESET).tol(1e-6)),
         GraphFeature::Degree => graph.degrees(),
@@ -125,7 +129,13 @@ impl Estimator for GraphFeatures {
             )
         };
         let graph = self.graph.as_ref().map_or_else(from_file, Graph::without_vertex_columns)?;
-        let values = self.params.features.iter().map(|&feature| measure(&graph, feature)).collect::<Result<_>>()?;
+        let mut communities = None;
+        let values = self
+            .params
+            .features
+            .iter()
+            .map(|&feature| measure(&graph, feature, &mut communities))
+            .collect::<Result<_>>()?;
         Ok(GraphFeaturesModel::new(
             self.params.clone(),
             VertexFeaturesState { ids: graph.vertices()?.values("id")?, values },

@@ -115,3 +115,30 @@ fn a_long_chain_of_columns_plans_and_runs() {
     let double = |frame: DataFrame, _| frame.with_column("c0", (col("c0") + col("c0")) / 2 + 1).unwrap();
     assert_eq!(values::<f64>(&(0..200).fold(start, double), "c0"), [200.0]);
 }
+
+#[test]
+fn nothing_is_computed_for_the_rows_that_are_left_out() {
+    for rows in
+        layouts([("n", column([1, 0, 2])), ("a", column([Some(4.0), None, Some(6.0)])), ("b", column([2.0; 3]))])
+    {
+        let top = rows.sort([col("n").desc()]).unwrap().limit(2).unwrap();
+        for kept in [rows.filter("n > 0").unwrap(), top] {
+            let shares =
+                kept.select([col("n"), ((coalesce(["a", "b"]) + col("b")) / col("n")).alias("share")]).unwrap();
+            assert_eq!(shares.collect().unwrap().iter().map(|batch| batch.num_rows()).sum::<usize>(), 2);
+            assert_eq!(values::<f64>(&shares.sort(["n"]).unwrap(), "share"), [6.0, 4.0]);
+            let vectors = VectorAssembler::new(["a", "b"], "v").transform(&kept).unwrap().select(["n", "v"]).unwrap();
+            assert_eq!(vectors.collect().unwrap().iter().map(|batch| batch.num_rows()).sum::<usize>(), 2);
+            assert_eq!(shown(&vectors, col("v").get_item(0)), "4.0|6.0");
+        }
+    }
+}
+
+#[test]
+fn text_among_numbers_is_named_as_a_cause() {
+    let folder = Folder::new();
+    let prices = folder.read("prices.csv", "price\n9.5\n100\n20\n-\n").unwrap();
+    assert_fails(prices.select([sum("price")]).and_then(|sum| sum.collect()), ["sum(Utf8)", "null_values"]);
+    assert_fails(prices.filter("price > 5").and_then(|rows| rows.count()), ["null_values"]);
+    assert_fails(folder.read("prices.csv.zip", "PK"), ["unpack"]);
+}

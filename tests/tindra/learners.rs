@@ -90,3 +90,18 @@ fn patterns_split_as_in_java() {
         assert_eq!(values::<String>(&split.select_expr(["array_join(words, '|') AS all"]).unwrap(), "all"), [expected]);
     }
 }
+
+#[test]
+fn a_mostly_missing_column_has_its_own_quantiles() {
+    let rows = frame([("x", column((0..100_000).map(|row| (row % 10_000 == 0).then_some(f64::from(row)))))]);
+    let imputer = Imputer::new("x", "filled").strategy(ImputeStrategy::Median).relative_error(0.1);
+    assert_eq!(values::<f64>(&imputer.fit(&rows).unwrap().transform(&rows).unwrap(), "filled")[1], 40_000.0);
+}
+
+#[test]
+fn a_model_with_no_limit_on_its_rounds_loads_again() {
+    let (folder, rows) = (Folder::new(), noisy(|_| 1.0, 0.0));
+    let model = LinearRegression::new().max_iter(usize::MAX).fit(&rows).unwrap();
+    model.save(folder.path("model")).unwrap();
+    assert_eq!(LinearRegressionModel::load(folder.path("model")).unwrap().coefficients(), model.coefficients());
+}

@@ -56,6 +56,18 @@ fn a_page_shows_what_suits_the_model() {
 }
 
 #[test]
+fn a_page_takes_any_model_and_any_vertex_columns() {
+    let birds = penguins(&session()).with_column("label", col("body_mass_g") * 1.0).unwrap();
+    let learner = assembling(["bill_length_mm"]).stage(DecisionTreeRegressor::new());
+    let search = CrossValidator::new(learner, ParamGrid::new().add("max_depth", [1, 4]), RegressionEvaluator::new());
+    let (model, graph) = (search.fit(&birds).unwrap(), Graph::grid(&session(), 2, 2).unwrap());
+    let graph = Graph::new(graph.connected_components().unwrap(), graph.edges().unwrap()).unwrap();
+    let page = Report::new("").predictions("", &model, &model.transform(&birds).unwrap()).unwrap();
+    let html = page.model(&model).unwrap().graph(&graph).unwrap().to_html();
+    assert!(["Residuals", "<tr><td>4</td>", "Highest degrees"].iter().all(|part| html.contains(part)));
+}
+
+#[test]
 fn flat_huge_and_single_values_are_drawn() {
     for (x, label) in [
         (vec![1.0, 2.0, 3.0], vec![5.0; 3]),

@@ -16,6 +16,14 @@ fn with_posts() -> Session {
 fn expressions_mean_what_they_do_in_spark() {
     let (session, mut faults) = (with_posts(), vec![]);
     for (expression, expected) in [
+        ("7 div 2 + 1", "4"),
+        ("8 div 2 div 2", "2"),
+        ("id div 2 = 0 AND true", "true"),
+        ("1 << 2 + 1", "8"),
+        ("-8 >> 1", "-4"),
+        ("12 >> 2 & 1", "1"),
+        ("'a' || 2 * 3", "a6"),
+        ("2D * 2", "4.0"),
         ("log(0)", "null"),
         ("LOG(2, 8)", "3.0"),
         ("log10(1000)", "3.0"),
@@ -76,6 +84,10 @@ fn windows_keep_their_direction_and_clauses() {
     let session = session();
     for (call, expected) in [
         ("lag(k) OVER (ORDER BY i)", "null 10 null"),
+        (
+            "count(*) OVER (ORDER BY date_add('2024-01-01', i * 20) RANGE BETWEEN INTERVAL 30 DAYS PRECEDING AND CURRENT ROW)",
+            "1 2 2",
+        ),
         ("nth_value(i, 2) OVER (ORDER BY i)", "null 2 2"),
         ("string_agg(CAST(i AS STRING), '') OVER (ORDER BY i)", "1 12 123"),
         ("array_join(array_agg(k) OVER (ORDER BY i), '+', 'null')", "10 10 10+30"),
@@ -137,4 +149,13 @@ fn explain_and_refusals() {
     assert_fails(session.sql("SELECT date_format(now(), 'GGG')"), ["GGG", "not supported"]);
     assert_fails(session.sql(&format!("SELECT {}1{}", "(".repeat(10_000), ")".repeat(10_000))), ["recursion limit"]);
     assert_fails(session.sql(&format!("SELECT {}1{}", "log(".repeat(20), ")".repeat(20))), ["nested too deeply"]);
+}
+
+#[test]
+fn a_union_may_repeat_a_column_and_a_subquery_is_no_column() {
+    let session = with_posts();
+    let union = session.sql("SELECT 1 AS a, 2 AS b UNION ALL SELECT 0, 0 UNION ALL (SELECT id, id FROM posts)");
+    assert_eq!(union.unwrap().count().unwrap(), 4);
+    let selected = session.sql("SELECT id IN (SELECT id FROM posts) AS x FROM posts");
+    assert_fails(selected.and_then(|frame| frame.collect()), ["IN or EXISTS", "WHERE"]);
 }

@@ -12,6 +12,7 @@ mod query_spill;
 mod spill;
 mod stopwatch;
 mod store;
+mod warning;
 
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
@@ -31,6 +32,7 @@ pub use stopwatch::{Phase, Timings};
 pub(crate) use store::{Store, Stored, batches_from, batches_to_bytes, bytes_of, from_bytes, to_bytes};
 use tindra_model::{Error, Result};
 use tokio::runtime::Runtime;
+pub use warning::warn;
 
 use crate::pass::Backend;
 use crate::plan::EngineResult;

@@ -90,6 +90,8 @@ functions! {
     log();
     /// The decimal logarithm; null unless the value is above 0.
     log10();
+    /// The natural logarithm of 1 more than the value; null unless that is above 0.
+    log1p();
     /// The value to a power.
     pow(exponent);
     /// Whether the value is NaN.
@@ -243,7 +245,18 @@ impl When {
     }
 }
 
+impl From<When> for Expr {
+    fn from(chain: When) -> Self {
+        chain.end()
+    }
+}
+
 impl Expr {
+    /// The item of a list or a dense vector at an index from 0; null past its end.
+    pub fn get_item(self, index: usize) -> Self {
+        in_sql(format!("{self}[{index}]"), format!("_0[{index}]"), vec![self])
+    }
+
     /// Whether the value is one of these.
     pub fn is_in<T: Operand>(self, values: impl IntoIterator<Item = T>) -> Self {
         let values: Vec<Self> = values.into_iter().map(T::into_operand).collect();

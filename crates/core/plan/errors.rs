@@ -22,6 +22,20 @@ impl<T> EngineResult<T> for Result<T, DataFusionError> {
     }
 }
 
+/// Rewords the messages that text among numbers leads to, one of which blames a bug.
+fn plainly(message: &str) -> String {
+    const HINT: &str = "if a file's column of numbers was read as text, correct its other values or set null_values";
+    let after = message.split_once("No function matches the given name and argument types '");
+    match after.and_then(|(_, rest)| rest.split_once("'. You might")) {
+        Some((call, _)) if call.contains("Utf8") => {
+            format!("there is no function {call}; cast its arguments, or {HINT}")
+        }
+        Some((call, _)) => format!("there is no function {call}; check its arguments, or cast them"),
+        None if message.contains("Cannot cast string") => format!("{message}; use try_cast, or {HINT}"),
+        None => message.into(),
+    }
+}
+
 /// See [`EngineResult::engine`].
 pub fn explain(error: &DataFusionError) -> Error {
     let root = error.find_root();
@@ -45,7 +59,7 @@ pub fn explain(error: &DataFusionError) -> Error {
             "this IN or EXISTS subquery is not supported; move it to a WHERE clause, or use a join".into()
         }
         DataFusionError::SQL(cause, _) => cause.to_string(),
-        _ => root.message().into_owned(),
+        _ => plainly(&root.message()),
     };
     Error::new(
         if matches!(root, DataFusionError::SchemaError(..)) { ErrorKind::Schema } else { ErrorKind::Query },

@@ -25,7 +25,7 @@ pub(crate) fn expand(path: &Path, format: Option<Format>) -> Result<Vec<PathBuf>
     let is_folder = path.is_dir() || storage::objects(path)?.is_some() && !path.to_string_lossy().contains(WILDCARDS);
     if is_folder && format != Some(Format::Text) && files.iter().any(wanted) {
         for file in files.extract_if(.., |file| !wanted(file)) {
-            tracing::warn!("{} is not read, because its suffix is not that of the other files", file.display());
+            crate::warning!("{} is not read, because its suffix is not that of the other files", file.display());
         }
     }
     if files.is_empty() {

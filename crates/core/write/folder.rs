@@ -137,8 +137,12 @@ pub(super) fn write(writer: &DataFrameWriter, encoding: Encoding, path: &Path) -
     let names = fill(writer, encoding, [path.into(), draft.clone()], &tag, !(appends && has_files))?;
     match writer.options.mode {
         SaveMode::Append => add_files(&draft, target, &names),
-        SaveMode::Overwrite if target.exists() => fs::rename(target, &earlier)
-            .and_then(|()| fs::rename(&draft, target).or_else(|cause| fs::rename(&earlier, target).and(Err(cause)))),
+        SaveMode::Overwrite if target.exists() => fs::rename(target, &earlier).and_then(|()| {
+            fs::rename(&draft, target).map_err(|cause| match fs::rename(&earlier, target) {
+                Ok(()) => cause,
+                Err(_) => io::Error::other(format!("{cause}; the earlier files are in {}", hidden.keep().display())),
+            })
+        }),
         _ => fs::rename(&draft, target),
     }
     .map_err(failed)

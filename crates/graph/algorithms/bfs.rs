@@ -76,7 +76,7 @@ impl Pass for Expand {
     }
 
     fn is_light(&self) -> bool {
-        self.frontier.is_light()
+        self.frontier.is_light(1)
     }
 
     fn blocks_at_once(&self) -> usize {

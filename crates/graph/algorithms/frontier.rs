@@ -68,7 +68,8 @@ impl Frontier {
         (TOGETHER.0 * self.blocks.len() / self.size.max(1)).clamp(1, TOGETHER.1)
     }
 
-    pub fn is_light(&self) -> bool {
-        self.size * self.mean_degree < LIGHT_EDGES
+    /// Whether a round that goes on for about `hops` edges is light.
+    pub fn is_light(&self, hops: usize) -> bool {
+        self.size * self.mean_degree * hops < LIGHT_EDGES
     }
 }

@@ -185,7 +185,7 @@ impl<W: Weight> Pass for Trace<W> {
     }
 
     fn is_light(&self) -> bool {
-        self.frontier.is_light()
+        self.frontier.is_light(1)
     }
 }
 

@@ -115,7 +115,7 @@ impl Vertices {
         if let Some(id) =
             self.ids().as_string_opt::<i32>().into_iter().flatten().flatten().find(|id| id.trim_ascii() != *id)
         {
-            tracing::warn!(
+            tindra_core::warning!(
                 "the id {id:?} has white space around it, so it is not {:?}; trim the ids if that is not meant",
                 id.trim_ascii()
             );

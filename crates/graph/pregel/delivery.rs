@@ -97,7 +97,7 @@ impl<P: Messages> Pass for Round<P> {
     }
 
     fn is_light(&self) -> bool {
-        self.active.is_light()
+        self.active.is_light(1)
     }
 }
 

@@ -1,4 +1,4 @@
-//! The steps that traversals take on adjacency lists.
+//! The steps that breadth-first searches take on adjacency lists.
 //!
 //! A step writes what it finds into the shared state at once, so that blocks in the same process do not
 //! repeat each other's findings, and also reports it, for a driver that holds another copy of the state.
@@ -9,7 +9,6 @@ use std::sync::atomic::Ordering::Relaxed;
 use serde::{Deserialize, Serialize};
 
 use super::Adjacency;
-use crate::cpu::prefetch;
 
 /// One bit a vertex.
 #[derive(Debug, Serialize, Deserialize)]
@@ -58,68 +57,5 @@ impl Adjacency<()> {
                 }
             }
         });
-    }
-}
-
-/// The shortest distance known for each vertex. Non-negative doubles order as their bits do.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Distances(Vec<AtomicU64>);
-
-impl Distances {
-    /// Asks for a vertex's distance to be in cache.
-    #[inline(always)]
-    pub fn fetch(&self, vertex: u32) {
-        prefetch(&self.0, vertex as usize);
-    }
-
-    /// Every vertex infinitely far.
-    pub fn new(vertices: usize) -> Self {
-        Self((0..vertices).map(|_| AtomicU64::new(f64::INFINITY.to_bits())).collect())
-    }
-
-    /// The distance of every vertex.
-    pub fn into_vec(self) -> Vec<f64> {
-        self.0.into_iter().map(|bits| f64::from_bits(bits.into_inner())).collect()
-    }
-
-    /// The distance of a vertex.
-    #[inline]
-    pub fn get(&self, vertex: u32) -> f64 {
-        f64::from_bits(self.0[vertex as usize].load(Relaxed))
-    }
-
-    /// Records a distance unless a shorter one is known. Returns whether it is now the vertex's distance.
-    #[inline]
-    pub fn offer(&mut self, vertex: u32, distance: f64) -> bool {
-        let known = self.0[vertex as usize].get_mut();
-        *known = distance.to_bits().min(*known);
-        *known == distance.to_bits()
-    }
-}
-
-impl Adjacency<f64> {
-    /// Appends each neighbour of `frontier` that an edge brings nearer, with its new distance.
-    pub fn relax(&self, frontier: &[u32], distances: &Distances, improved: &mut Vec<(u32, f64)>) {
-        let known = distances.0.as_slice();
-        self.visit_fetching(
-            frontier,
-            |vertex| distances.fetch(vertex),
-            |vertex, neighbours| {
-                let base = distances.get(vertex);
-                for neighbour in neighbours {
-                    let (slot, distance) = (&known[neighbour.vertex as usize], base + neighbour.weight);
-                    if distance.to_bits() < slot.load(Relaxed) {
-                        // A race can keep the longer of two distances: the driver offers them both again.
-                        slot.store(distance.to_bits(), Relaxed);
-                        improved.push((neighbour.vertex, distance));
-                    }
-                }
-            },
-        );
-    }
-
-    /// About `count` weights, evenly spread over the block.
-    pub fn sample_weights(&self, count: usize) -> impl Iterator<Item = f64> {
-        self.neighbours.iter().step_by(self.neighbours.len() / count + 1).map(|neighbour| neighbour.weight)
     }
 }

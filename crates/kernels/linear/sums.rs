@@ -86,6 +86,9 @@ impl Predictor {
                 View::Sparse(csr) => self.sparse_gradient(*csr, start, margins, &mut sums.gradient),
             }
         }
+        for (j, products) in panel.products().enumerate() {
+            add_scaled(&mut sums.hessian[j * (j + products.len()) + j..], 1.0, products);
+        }
     }
 
     fn dense_margins(&self, panel: &mut Panel, columns: &Columns, start: usize, margins: &mut [f64]) {
@@ -115,7 +118,7 @@ impl Predictor {
                 }
             },
         );
-        panel.add_products(&mut sums.hessian);
+        panel.add_products();
     }
 
     fn sparse_margins(&self, csr: Csr, start: usize, margins: &mut [f64]) {

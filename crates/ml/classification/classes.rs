@@ -47,7 +47,7 @@ impl Classes {
             weights.iter().position(|&weight| weight == 0.0).filter(|_| self.names.is_none() && weights.len() > 2)
         {
             let (column, count) = (&self.column, weights.len());
-            tracing::warn!(
+            tindra_core::warning!(
                 "the label {column:?} makes {count} classes, counted from 0, but no row has class {absent}; index it with a StringIndexer"
             );
         }

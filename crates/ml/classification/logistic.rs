@@ -49,7 +49,9 @@ fn solve(stage: &LogisticRegression, training: &Training, frame: &DataFrame) -> 
     let limits = (if is_one_class { 0 } else { stage.max_iter }, stage.tol);
     let mut found = objective.minimise(objective.warmed(objective.start(&intercepts), limits.0)?, limits)?;
     if is_one_class {
-        tracing::warn!("LogisticRegression: every row has the same label, which the model therefore always predicts");
+        tindra_core::warning!(
+            "LogisticRegression: every row has the same label, which the model therefore always predicts"
+        );
         found.converged = true;
     }
     let mut state = objective.state("LogisticRegression", &found)?;

@@ -221,10 +221,13 @@ impl Estimator for BisectingKMeans {
         summary.cluster_sizes = tree.leaves().into_iter().map(|leaf| members[leaf].rows).collect();
         summary.training_cost = factor * tree.leaves().into_iter().map(|leaf| members[leaf].cost).sum::<f64>();
         if !summary.converged {
-            tracing::warn!("BisectingKMeans: a split did not converge in {} rounds; raise max_iter", self.max_iter);
+            tindra_core::warning!(
+                "BisectingKMeans: a split did not converge in {} rounds; raise max_iter",
+                self.max_iter
+            );
         }
         if summary.cluster_sizes.len() < self.k {
-            tracing::warn!(
+            tindra_core::warning!(
                 "BisectingKMeans found only {} clusters, fewer than k = {}",
                 summary.cluster_sizes.len(),
                 self.k

@@ -137,7 +137,10 @@ impl Estimator for GaussianMixture {
             progress.advance(1);
         }
         if !state.summary.converged {
-            tracing::warn!("GaussianMixture did not converge in {} rounds; raise max_iter or tol", self.max_iter);
+            tindra_core::warning!(
+                "GaussianMixture did not converge in {} rounds; raise max_iter or tol",
+                self.max_iter
+            );
         }
         Ok(Self::Model::new(self.clone(), state))
     }

@@ -67,10 +67,14 @@ impl Estimator for KMeans {
         let (cluster_centers, cluster_sizes): (Vec<_>, Vec<_>) =
             centres.into_iter().zip(sizes).filter(|&(_, rows)| rows > 0).unzip();
         if cluster_centers.len() < self.k {
-            tracing::warn!("KMeans found only {} distinct clusters, fewer than k = {}", cluster_centers.len(), self.k);
+            tindra_core::warning!(
+                "KMeans found only {} distinct clusters, fewer than k = {}",
+                cluster_centers.len(),
+                self.k
+            );
         }
         if !converged {
-            tracing::warn!("KMeans did not converge in {num_iter} rounds; raise max_iter or tol");
+            tindra_core::warning!("KMeans did not converge in {num_iter} rounds; raise max_iter or tol");
         }
         let summary = KMeansSummary { training_cost: cost_factor * measured.cost, cluster_sizes, num_iter, converged };
         Ok(KMeansModel::new(self.clone(), KMeansState { feature_names, cluster_centers, summary }))

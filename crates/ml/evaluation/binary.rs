@@ -36,6 +36,11 @@ tindra_model::params! {
 }
 
 impl BinaryClassificationEvaluator {
+    /// With the default metric.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
     /// The area under the ROC curve.
     pub fn area_under_roc() -> Self {
         Self::default()

@@ -52,6 +52,11 @@ tindra_model::params! {
 }
 
 impl ClusteringEvaluator {
+    /// With the default metric.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
     /// The silhouette, by squared distances.
     pub fn silhouette() -> Self {
         Self::default()

@@ -71,6 +71,11 @@ tindra_model::params! {
 }
 
 impl MulticlassClassificationEvaluator {
+    /// With the default metric.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
     /// The share of rows predicted rightly.
     pub fn accuracy() -> Self {
         Self::default().metric_name(Accuracy)

@@ -41,6 +41,11 @@ tindra_model::params! {
 }
 
 impl RegressionEvaluator {
+    /// With the default metric.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
     /// The root of the mean squared error.
     pub fn rmse() -> Self {
         Self::default()

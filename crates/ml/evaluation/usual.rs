@@ -78,7 +78,9 @@ pub fn scores(evaluators: &[Arc<dyn Evaluator>], predictions: &DataFrame) -> Res
     let mut scores = vec![];
     for evaluator in evaluators {
         match evaluator.evaluate(predictions) {
-            Err(error) if error.kind() == ErrorKind::Undefined && !scores.is_empty() => tracing::warn!("{error}"),
+            Err(error) if error.kind() == ErrorKind::Undefined && !scores.is_empty() => {
+                tindra_core::warning!("{error}")
+            }
             score => scores.push((evaluator.metric(), score?)),
         }
     }

@@ -100,9 +100,18 @@ fn find(
     }
     let sampled = (SAMPLE_FACTOR / relative_error.powi(2)).min(rows.rows() as f64);
     let at_once = (rows.output_budget() * session.threads() / (16 * sampled as usize)).clamp(1, 4 * session.threads());
+    let rate = sampled / rows.rows() as f64;
     for first in (0..probabilities.len()).step_by(at_once) {
         let columns = first..probabilities.len().min(first + at_once);
-        let gathered = rows.run(&Gather { columns, rate: sampled / rows.rows() as f64, missing })?;
+        let mut gathered = rows.run(&Gather { columns: columns.clone(), rate, missing })?;
+        // A column that is mostly missing needs more of its rows for as many values.
+        for (runs, column) in gathered.iter_mut().zip(columns).filter(|_| rate < 1.0) {
+            let count = runs.iter().map(Vec::len).sum::<usize>() as f64;
+            if count < 0.9 * sampled {
+                let again = Gather { columns: column..column + 1, rate: rate * sampled / count, missing };
+                *runs = rows.run(&again)?.remove(0);
+            }
+        }
         let select = |(runs, probabilities): (Vec<Vec<f64>>, &Vec<f64>)| quantiles(&mut runs.concat(), probabilities);
         for column in
             session.install(|| gathered.into_par_iter().zip(&probabilities[first..]).map(select).collect::<Vec<_>>())
@@ -181,7 +190,7 @@ impl Estimator for QuantileDiscretizer {
             let mut splits: Vec<f64> = [f64::NEG_INFINITY].into_iter().chain(inner).chain([f64::INFINITY]).collect();
             splits.dedup();
             if splits.len() <= wanted {
-                tracing::warn!(
+                tindra_core::warning!(
                     "{}: column {name:?} gets {} buckets, not {wanted}, as some quantiles are equal",
                     self.type_name(),
                     splits.len() - 1

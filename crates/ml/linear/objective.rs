@@ -237,7 +237,7 @@ impl<'a> Objective<'a> {
             return Err(too_large());
         }
         if !found.converged {
-            tracing::warn!(
+            tindra_core::warning!(
                 "{learner} did not converge in {} iterations; raise max_iter or reg_param",
                 found.history.len() - 1
             );
@@ -271,7 +271,7 @@ impl<'a> Objective<'a> {
         let Some((of_each, of_intercept)) =
             variances(Some(&found.last.hessian).filter(|hessian| !hessian.is_empty())?, &at_zero)
         else {
-            tracing::warn!(
+            tindra_core::warning!(
                 "the coefficients have no standard errors, as features are collinear or separate the classes; drop some, or set reg_param"
             );
             return None;

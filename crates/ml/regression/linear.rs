@@ -3,7 +3,7 @@
 
 use arrow::datatypes::Schema;
 use tindra_core::DataFrame;
-use tindra_kernels::algebra::{dot, inverse};
+use tindra_kernels::algebra::variances;
 use tindra_kernels::least_squares::Problem;
 use tindra_kernels::linear::Loss;
 use tindra_kernels::moments::Moments;
@@ -96,14 +96,12 @@ fn uncertainty(
     let (size, label) = (used.len(), moments.width() - 1);
     let degrees = Some(moments.rows() as f64 - (size + usize::from(stage.fit_intercept)) as f64)
         .filter(|&degrees| degrees > 0.0)?;
-    let covariances = inverse(Some(&problem.matrix).filter(|_| size > 0 && problem.l1.iter().all(|&l1| l1 == 0.0))?)?;
+    let means: Vec<f64> = used.iter().map(|&(j, scale)| moments.mean(j) / scale).collect();
+    let is_plain = size > 0 && problem.l1.iter().all(|&l1| l1 == 0.0);
+    let (of_each, at_means) = variances(is_plain.then_some(&problem.matrix)?, &means)?;
     let error = |variance: f64| (variance * mean_squared_error.max(0.0) / degrees).sqrt();
     let mut standard_errors = vec![f64::NAN; label];
-    used.iter()
-        .enumerate()
-        .for_each(|(nth, &(j, scale))| standard_errors[j] = error(covariances[nth * size + nth]) / scale);
-    let means: Vec<f64> = used.iter().map(|&(j, scale)| moments.mean(j) / scale).collect();
-    let at_means: f64 = covariances.chunks_exact(size).zip(&means).map(|(row, mean)| mean * dot(row, &means)).sum();
+    used.iter().zip(of_each).for_each(|(&(j, scale), variance)| standard_errors[j] = error(variance) / scale);
     standard_errors.extend(stage.fit_intercept.then(|| error(1.0 + at_means)));
     Some(Uncertainty { standard_errors, degrees_of_freedom: Some(degrees) })
 }
@@ -147,19 +145,22 @@ fn solve_directly(
         return Err(too_large());
     }
     if !solution.converged {
-        tracing::warn!("LinearRegression did not converge in {} iterations; raise max_iter", solution.iterations);
+        tindra_core::warning!(
+            "LinearRegression did not converge in {} iterations; raise max_iter",
+            solution.iterations
+        );
     } else if stage.reg_param == 0.0 && solution.rank < label {
         let rank = solution.rank;
-        tracing::warn!(
+        tindra_core::warning!(
             "LinearRegression: {label} features have rank {rank}, as some are constant or collinear; the smallest coefficients that fit are used"
         );
     }
-    let explained = |&(j, _): &(usize, f64)| {
-        coefficients[j]
-            * (2.0 * product(j, label) - used.iter().map(|&(i, _)| coefficients[i] * product(i, j)).sum::<f64>())
+    let explained = |(nth, &(j, _)): (usize, &(usize, f64))| {
+        let later: f64 = used[nth + 1..].iter().map(|&(i, _)| coefficients[i] * product(i, j)).sum();
+        coefficients[j] * (2.0 * (product(j, label) - later) - coefficients[j] * product(j, j))
     };
-    let uncertainty =
-        uncertainty(stage, moments, &problem, &used, product(label, label) - used.iter().map(explained).sum::<f64>());
+    let unexplained = product(label, label) - used.iter().enumerate().map(explained).sum::<f64>();
+    let uncertainty = uncertainty(stage, moments, &problem, &used, unexplained);
     Ok(LinearRegressionState {
         feature_names: feature_names.into(),
         coefficients,

@@ -25,6 +25,7 @@ impl Values {
             Self::Between { ends, log } => (ends, *log),
         };
         let (low, high) = (ends[0].as_f64()?, ends[1].as_f64()?);
+        let low = if is_whole { low.ceil() } else { low };
         let top = high + f64::from(is_whole);
         let drawn = if log { low * (top / low).powf(unit) } else { low + unit * (top - low) }.min(high);
         (low <= high && (low > 0.0 || !log))

@@ -49,11 +49,13 @@ impl Scores {
         };
         for &fold in &unscored {
             let why = self.excuses[fold].as_deref().unwrap_or_default();
-            tracing::warn!("{search}: fold {} of {folds} is left out of the means ({why})", fold + 1);
+            tindra_core::warning!("{search}: fold {} of {folds} is left out of the means ({why})", fold + 1);
         }
         let dropped_rows = self.dropped.iter().sum();
         if dropped_rows > 0 {
-            tracing::warn!("{search}: {dropped_rows} validation rows were not scored, because a stage drops them");
+            tindra_core::warning!(
+                "{search}: {dropped_rows} validation rows were not scored, because a stage drops them"
+            );
         }
         Ok(Outcome {
             metric: evaluator.metric().into(),

@@ -33,13 +33,16 @@ impl Param for f64 {
     }
 }
 
+/// The largest count that a file holds. A larger one, such as `usize::MAX` for "no limit", is saved as this.
+const MAX_COUNT: u64 = (1 << 53) - 1;
+
 impl Param for usize {
     fn to_json(&self) -> Value {
-        (*self).into()
+        (*self as u64).min(MAX_COUNT).into()
     }
 
     fn from_json(value: &Value) -> Result<Self, String> {
-        let whole = value.as_f64().filter(|number| number.fract() == 0.0 && (0.0..9e15).contains(number));
+        let whole = value.as_f64().filter(|number| number.fract() == 0.0 && (0.0..=MAX_COUNT as f64).contains(number));
         whole.map(|number| number as usize).ok_or_else(|| "a whole number, 0 or more".into())
     }
 }

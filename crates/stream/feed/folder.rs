@@ -84,7 +84,7 @@ impl Folder {
         for file in list(path)? {
             if !is_wanted(path, &file, format) {
                 if !is_draft(&file) && self.warned_of.insert(file.clone()) {
-                    tracing::warn!(
+                    tindra_core::warning!(
                         "{} is not read, because its suffix is not that of {}",
                         file.display(),
                         format.name()
@@ -116,7 +116,7 @@ impl Folder {
     fn note(&self, name: String, files: &mut Files) -> Result<u64> {
         let file = self.path_of(&name);
         if !storage::is_file(&file)? {
-            tracing::warn!("{} was removed before its batch had finished, and is left out", file.display());
+            tindra_core::warning!("{} was removed before its batch had finished, and is left out", file.display());
             return Ok(0);
         }
         Ok(files.entry(name).or_insert(storage::stamp(&file)?).bytes)

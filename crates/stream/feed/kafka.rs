@@ -138,7 +138,7 @@ impl Topic {
                     Some(AllBrokersDown | BrokerTransportFailure | OperationTimedOut | Resolve)
                         if self.heard.elapsed() < GIVE_UP || ends.is_none() =>
                     {
-                        tracing::warn!("{}; trying again", explain(&self.stream.path, error));
+                        tindra_core::warning!("{}; trying again", explain(&self.stream.path, error));
                         Ok(false)
                     }
                     Some(AutoOffsetReset) => Err(Error::file(

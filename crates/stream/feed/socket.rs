@@ -121,7 +121,7 @@ impl Feed for Socket {
     }
 
     fn replay(&mut self, range: Value, salvages: bool) -> Result<Input> {
-        tracing::warn!("a batch from the socket had not finished; its lines cannot be read again");
+        tindra_core::warning!("a batch from the socket had not finished; its lines cannot be read again");
         let (rows, rejects) = Parsed::new(&self.stream, salvages).finish()?;
         Ok(Input { range, rows, count: 0, rejects, is_cut: false })
     }

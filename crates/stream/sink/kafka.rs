@@ -45,7 +45,7 @@ pub struct Topic {
 impl Topic {
     pub fn connect(path: &Path) -> Result<Self> {
         let defaults = [("enable.idempotence", "true"), ("linger.ms", "1"), ("message.timeout.ms", "60000")];
-        let (name, config) = locate(path, &defaults, &[("acks", "all")])?;
+        let (name, config) = locate(path, &defaults, &[("acks", "all"), ("request.required.acks", "all")])?;
         let producer: BaseProducer<_> =
             config.create_with_context(Deliveries::default()).map_err(|error| explain(path, error))?;
         partitions(producer.client(), path, &name)?;

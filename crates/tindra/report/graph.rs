@@ -43,6 +43,7 @@ impl Report {
     /// The numbers of vertices and edges, the distributions of degrees and of components' sizes, and the vertices of
     /// highest degree.
     pub fn graph(self, graph: &Graph) -> Result<Self> {
+        let graph = graph.without_vertex_columns()?;
         let (degrees, components) = (graph.degrees()?, last(&graph.connected_components()?)?);
         let sizes = frequencies(&last(&components.group_by(["value"]).count()?)?)?;
         let by_degree = frequencies(&last(&degrees)?)?;
@@ -56,7 +57,7 @@ impl Report {
         let cards = vec![
             card("Degrees", Chart::new(["degree", "vertices"], by_degree).dots_by_powers()?),
             card("Sizes of components", Chart::new(["vertices", "components"], sizes).dots_by_powers()?),
-            top("Highest degrees", &degrees, ["id", &degrees.columns().pop().unwrap_or_default()])?,
+            top("Highest degrees", &degrees, ["id", "degree"])?,
         ];
         Ok(self.section("Graph", figures(all.map(|(name, value)| (name, number(value)))), cards))
     }

@@ -6,12 +6,15 @@ mod model;
 mod predictions;
 mod run;
 
+use std::any::Any;
 use std::fmt::Display;
 use std::io::Write;
 use std::path::Path;
+use std::sync::Arc;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
+use crate::ml::{PipelineModel, Transformer};
 use crate::{DataFrame, Error, Result, atomic};
 
 /// The most rows of a table, and the most bars of a chart.
@@ -38,6 +41,15 @@ const SHOWN: usize = 20;
 pub struct Report {
     title: String,
     sections: Vec<Markup>,
+}
+
+/// Any other model as a pipeline of that one stage.
+fn as_pipeline(model: &(impl Transformer + Clone)) -> PipelineModel {
+    (model as &dyn Any).downcast_ref().cloned().unwrap_or_else(|| {
+        let mut pipeline = PipelineModel::new(vec![Arc::new(model.clone())]);
+        pipeline.set_trained_on(model.trained_on().into());
+        pipeline
+    })
 }
 
 /// Four significant digits, or all of a whole number's.

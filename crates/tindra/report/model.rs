@@ -101,7 +101,8 @@ fn cards(stage: &dyn Transformer) -> Result<Vec<Markup>> {
 
 impl Report {
     /// The stages, and what suits them: importances or coefficients, a search's results, losses and cluster sizes.
-    pub fn model(self, model: &PipelineModel) -> Result<Self> {
+    pub fn model(self, model: &(impl Transformer + Clone)) -> Result<Self> {
+        let model = super::as_pipeline(model);
         let stages = model.all_stages();
         let mut all = stages.iter().map(|&stage| cards(stage)).collect::<Result<Vec<_>>>()?.concat();
         let is_shown = |(name, value): &(String, Value)| {

@@ -157,7 +157,8 @@ fn clustering(model: &PipelineModel, rows: &DataFrame, count: usize) -> Result<V
 impl Report {
     /// The usual metrics of the rows that `model` has transformed; and ROC and precision-recall curves with a confusion
     /// matrix, or residuals, or the clusters in two dimensions. It goes over the rows several times.
-    pub fn predictions(self, title: &str, model: &PipelineModel, predictions: &DataFrame) -> Result<Self> {
+    pub fn predictions(self, title: &str, model: &(impl Transformer + Clone), predictions: &DataFrame) -> Result<Self> {
+        let model = &super::as_pipeline(model);
         let (rows, evaluators) = (predictions.stable(), model.evaluators(None, &Default::default())?);
         let count = rows.count()?;
         let (mut metrics, note) = match scores(&evaluators, &rows) {

@@ -70,6 +70,23 @@ proptest! {
     }
 }
 
+/// Most edges of a map stay in their block, which follows them by itself. Equal weights make many ties.
+#[test]
+fn distances_on_a_map_equal_petgraphs() {
+    let (side, vertices) = (12, 12_000);
+    let streets = (0..vertices - side).flat_map(|at| [(at, at + 1), (at + 1, at), (at, at + side), (at + side, at)]);
+    for weigh in [|draw| draw, |_| 1.0, |draw: f64| (40.0 * draw).exp2().floor() - 1.0] {
+        let edges =
+            streets.clone().zip(uniform(4, 4 * vertices)).map(|((src, dst), draw)| (src, dst, weigh(draw.abs())));
+        let sample = Sample { vertices, edges: edges.collect(), style: 0, partitions: 3 };
+        let expected = sample.petgraph_distances(PathDirection::From, |weight| weight);
+        for session in [Session::builder().threads(4), Session::builder().backend(Backend::Serialising)] {
+            let distances = sample.graph(&session.build().unwrap()).sssp(0).unwrap();
+            assert!(values::<Option<f64>>(&distances, "distance") == expected);
+        }
+    }
+}
+
 /// Large enough for several windows of vertices, and for frontiers that threads share.
 #[test]
 fn a_large_graph_gives_the_plain_answers() {

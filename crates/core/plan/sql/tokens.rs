@@ -13,7 +13,15 @@ pub(super) fn typed(text: &str) -> Result<Vec<TokenWithSpan>> {
     let mut tokens = Tokenizer::new(&Spark { escapes: true }, text).tokenize_with_location().map_err(refusal)?;
     // The type suffix of a number, as in `1.5D`, would be taken for an alias.
     let is_suffix = |word: &str| ["d", "f", "y", "s", "bd"].contains(&word.to_lowercase().as_str());
-    tokens.dedup_by(|next, last| matches!((&last.token, &next.token), (Token::Number(..), Token::Word(word)) if is_suffix(&word.value)));
+    tokens.dedup_by(|next, last| match (&mut last.token, &next.token) {
+        (Token::Number(digits, _), Token::Word(word)) if is_suffix(&word.value) => {
+            if ["d", "D", "f", "F"].contains(&word.value.as_str()) && digits.bytes().all(|byte| byte.is_ascii_digit()) {
+                digits.push_str(".0");
+            }
+            true
+        }
+        _ => false,
+    });
     Ok(tokens)
 }
 

@@ -139,7 +139,7 @@ impl Dialect {
             if is_whole || lines.len() > 2 || bytes == SAMPLE_BYTES[1] && !lines.is_empty() {
                 if titles > 0 {
                     let (path, line) = (file.path().display(), lines[0].number + 1);
-                    tracing::warn!(
+                    crate::warning!(
                         "{path}: the header is taken to be line {line}, below a title; set the option skip_lines to decide"
                     );
                 }
@@ -164,7 +164,7 @@ impl Dialect {
                     && first.numbers() == 0
                     && lines.get(1).is_some_and(|line| line.numbers() == line.cells.len());
                 if is_guessed {
-                    tracing::warn!(
+                    crate::warning!(
                         "{}",
                         refuse("this is taken for a header; if it is data, set the option header to false")
                     );

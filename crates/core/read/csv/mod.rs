@@ -192,7 +192,7 @@ fn refuse_lone_decimal_commas(columns: &Columns) -> Result<()> {
 fn warn_of_surprises(surveyed: &[Surveyed], columns: &Columns) {
     for chunks in surveyed.chunk_by(|a, b| a.file == b.file) {
         if let count @ 1.. = chunks.iter().map(|chunk| chunk.empty_rows).sum::<usize>() {
-            tracing::warn!(
+            crate::warning!(
                 "{}: rows whose cells are all empty are passed over ({count})",
                 chunks[0].chunk.file.path().display()
             );
@@ -200,7 +200,7 @@ fn warn_of_surprises(surveyed: &[Surveyed], columns: &Columns) {
     }
     for (name, stray) in columns.iter().filter_map(|(name, evidence)| Some((name, evidence.stray.as_ref()?))) {
         if !stray.is_identifier {
-            tracing::warn!("column {name:?} is mostly numbers, but is read as text because of {}", stray.place);
+            crate::warning!("column {name:?} is mostly numbers, but is read as text because of {}", stray.place);
         }
     }
 }

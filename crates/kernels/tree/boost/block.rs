@@ -111,13 +111,13 @@ impl BoostRows {
         let mut first = 0;
         while first < sums.len() {
             macro_rules! widest {
-($($count:literal)*) => {
-match sums.len() - first {
-$($count.. => self.add_features::<$count>(first, rows, values, sums),)*
-_ => self.add_features::<1>(first, rows, values, sums),
-}
-};
-}
+                ($($count:literal)*) => {
+                    match sums.len() - first {
+                        $($count.. => self.add_features::<$count>(first, rows, values, sums),)*
+                        _ => self.add_features::<1>(first, rows, values, sums),
+                    }
+                };
+            }
             first += widest!(32 28 24 20 16 12 8 6 4 3 2);
         }
     }
