@@ -18,7 +18,7 @@ Command = Sequence[str | Path]
 @cache
 def binaries() -> dict[str, str]:
     """Builds the command line and `timed`."""
-    return built("--all-features", "--bin", "tindra", "--bench", "timed")
+    return built("--features", "postgres,stream", "--bin", "tindra", "--bench", "timed")
 
 
 def built(*arguments: str | Path) -> dict[str, str]:

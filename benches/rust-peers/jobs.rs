@@ -9,7 +9,8 @@ use graph::prelude::{
     DeltaSteppingConfig, DirectedCsrGraph, GraphBuilder, PageRankConfig, WccConfig, delta_stepping, page_rank,
     wcc_afforest,
 };
-use linfa::traits::Fit;
+use linfa::traits::Fit as _;
+use linfa_08::traits::Fit as _;
 use ndarray::{Array2, ArrayView2, s};
 use smartcore::ensemble::random_forest_classifier::{RandomForestClassifier, RandomForestClassifierParameters};
 use smartcore::linalg::basic::matrix::DenseMatrix;
@@ -25,10 +26,10 @@ fn learn(job: &str, rows: ArrayView2<f64>) -> Outcome {
     let (x, y) = (rows.slice(s![.., ..-1]).to_owned(), rows.slice(s![.., -1]).to_owned());
     let classes = y.mapv(|label| label as usize);
     match job {
-        "linfa linear" => keep(linfa_linear::LinearRegression::new().fit(&linfa::Dataset::new(x, y))?),
+        "linfa linear" => keep(linfa_linear::LinearRegression::new().fit(&linfa_08::Dataset::new(x, y))?),
         "linfa logistic" => keep(linfa_logistic::LogisticRegression::new().fit(&linfa::Dataset::new(x, classes))?),
         "linfa tree" => {
-            keep(linfa_trees::DecisionTree::params().max_depth(Some(10)).fit(&linfa::Dataset::new(x, classes))?)
+            keep(linfa_trees::DecisionTree::params().max_depth(Some(10)).fit(&linfa_08::Dataset::new(x, classes))?)
         }
         "linfa kmeans" => {
             let start = linfa_clustering::KMeansInit::Random;

@@ -58,7 +58,7 @@ impl Drop for Lease {
 
 /// Three quarters of the memory of the machine or of its cgroup.
 pub(crate) fn default_limit() -> usize {
-    let mut system = sysinfo::System::new();
+    let Ok(mut system) = sysinfo::System::new() else { return usize::MAX };
     system.refresh_memory();
     match system.total_memory() {
         0 => usize::MAX,

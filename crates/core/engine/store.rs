@@ -32,18 +32,18 @@ pub(crate) fn bytes_of(batches: &[RecordBatch]) -> usize {
         .sum()
 }
 
-fn unserialisable<T: ?Sized>(cause: postcard::Error) -> Error {
+fn unserialisable<T: ?Sized>(cause: impl std::fmt::Display) -> Error {
     let name = std::any::type_name::<T>();
     Error::data(format!("{name} does not survive being serialised ({cause}); check its serde attributes"))
 }
 
 /// A compact form, for data in bulk.
 pub(crate) fn to_bytes<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>> {
-    postcard::to_stdvec(value).map_err(unserialisable::<T>)
+    postcard::to_vec(value).map_err(unserialisable::<T>)
 }
 
 pub(crate) fn from_bytes<T: Portable>(bytes: &[u8]) -> Result<T> {
-    postcard::from_bytes(bytes).map_err(unserialisable::<T>)
+    postcard::from_bytes_exact(bytes).map_err(unserialisable::<T>)
 }
 
 /// One or more batches as an Arrow stream.

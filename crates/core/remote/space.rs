@@ -50,7 +50,7 @@ impl Space {
     pub fn get(&self, name: &str) -> Result<Vec<Bytes>> {
         let path = self.path.join(name);
         let bytes = Bytes::from(storage::read(&path, u64::MAX)?);
-        let pieces: Vec<&[u8]> = postcard::from_bytes(&bytes).map_err(|cause| Error::file(&path, cause))?;
+        let pieces: Vec<&[u8]> = postcard::from_bytes_exact(&bytes).map_err(|cause| Error::file(&path, cause))?;
         Ok(pieces.into_iter().map(|piece| bytes.slice_ref(piece)).collect())
     }
 }
