@@ -86,7 +86,7 @@ impl Id for i64 {
     }
 
     fn bytes(ids: &dyn Array) -> impl Iterator<Item = &[u8]> {
-        ids.as_primitive::<Int64Type>().values().inner().chunks_exact(8)
+        ids.as_primitive::<Int64Type>().values().inner().as_chunks::<8>().0.iter().map(|id| &id[..])
     }
 
     fn from_bytes<'a>(keys: impl Iterator<Item = &'a [u8]>) -> ArrayRef {

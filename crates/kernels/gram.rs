@@ -35,7 +35,12 @@ impl Panel {
 
     /// Each column, to be filled completely.
     pub fn columns_mut(&mut self) -> impl Iterator<Item = &mut [f64]> {
-        self.values[self.start..].chunks_exact_mut(PITCH).take(self.width).map(|column| &mut column[..PANEL_ROWS])
+        self.values[self.start..]
+            .as_chunks_mut::<PITCH>()
+            .0
+            .iter_mut()
+            .take(self.width)
+            .map(|column| &mut column[..PANEL_ROWS])
     }
 
     /// Takes a row from `start` on for each of `factors`: the columns less `origin`, and then 1, times the factor.

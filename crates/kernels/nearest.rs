@@ -57,7 +57,9 @@ impl Screen {
             || {
                 for (tile, first) in values[start..].chunks_exact_mut(tile_size).zip((0..rows).step_by(TILE)) {
                     let (runs, lengths) = tile.split_at_mut(columns.len() * TILE);
-                    for ((run, column), origin) in runs.chunks_exact_mut(TILE).zip(columns).zip(&lens.origin) {
+                    for ((run, column), origin) in
+                        runs.as_chunks_mut::<TILE>().0.iter_mut().zip(columns).zip(&lens.origin)
+                    {
                         for ((out, length), value) in run.iter_mut().zip(&mut *lengths).zip(&column[first..]) {
                             *out = ((value - origin) * lens.scale) as f32;
                             *length += *out * *out;

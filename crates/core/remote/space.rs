@@ -42,9 +42,10 @@ impl Space {
     /// Writes a file whole or not at all.
     pub fn put(&self, name: &str, pieces: &[impl AsRef<[u8]>]) -> Result<()> {
         let pieces: Vec<_> = pieces.iter().map(|piece| serde_bytes::Bytes::new(piece.as_ref())).collect();
-        let room = Vec::with_capacity(pieces.iter().map(|piece| piece.len() + 10).sum::<usize>() + 10);
+        let mut bytes = Vec::with_capacity(pieces.iter().map(|piece| piece.len() + 10).sum::<usize>() + 10);
         let path = self.path.join(name);
-        storage::write(&path, &postcard::to_extend(&pieces, room).map_err(|cause| Error::file(&path, cause))?)
+        postcard::to_extend(&pieces, &mut bytes).map_err(|cause| Error::file(&path, cause))?;
+        storage::write(&path, &bytes)
     }
 
     pub fn get(&self, name: &str) -> Result<Vec<Bytes>> {

@@ -135,7 +135,7 @@ pub(super) fn to_file(frame: &DataFrame, encoding: &Encoding, path: &Path) -> Re
     if !start.starts_with(header.trim_ascii_end()) || start.contains(&0) || is_array {
         return Err(Error::file(path, OTHERWISE));
     }
-    let mut last = [b'\n'];
+    let mut last = *b"\n";
     match encoding.compression {
         None => old.seek(SeekFrom::End(-1)).and_then(|_| old.read_exact(&mut last)),
         Some(_) => old.rewind().and_then(|()| {
@@ -146,6 +146,6 @@ pub(super) fn to_file(frame: &DataFrame, encoding: &Encoding, path: &Path) -> Re
     .map_err(failed)?;
     atomic::write_file(path, |file| {
         old.rewind().and_then(|()| io::copy(&mut old, file)).map_err(failed)?;
-        encoding.write_text(&Output::frame(&frame, path), if last == [b'\n'] { vec![] } else { vec![b'\n'] }, file)
+        encoding.write_text(&Output::frame(&frame, path), if last == *b"\n" { vec![] } else { vec![b'\n'] }, file)
     })
 }

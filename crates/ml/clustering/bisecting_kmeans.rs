@@ -184,7 +184,7 @@ impl Splitter<'_> {
                 self.add_children(node, children);
             }
             let (found, centres) = (self.settle(max_iter)?, self.take_back());
-            let splits = chosen.into_iter().zip(found.chunks_exact(2).zip(centres.chunks_exact(2)));
+            let splits = chosen.into_iter().zip(found.as_chunks::<2>().0.iter().zip(centres.as_chunks::<2>().0));
             for (node, (pair, centres)) in
                 splits.filter(|(_, (pair, _))| pair.iter().all(|members| members.weight > 0.0))
             {

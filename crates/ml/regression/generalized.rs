@@ -69,8 +69,8 @@ impl Estimator for GeneralizedLinearRegression {
 
         let (mut state, [half_deviance, pearson, _]) =
             (objective.state("GeneralizedLinearRegression", &found)?, *objective.totals.lock());
-        let degrees = Some(labels.rows() as f64 - objective.size() as f64)
-            .filter(|_| !matches!(self.family, GlmFamily::Binomial | GlmFamily::Poisson));
+        let degrees = (!matches!(self.family, GlmFamily::Binomial | GlmFamily::Poisson))
+            .then(|| labels.rows() as f64 - objective.size() as f64);
         let dispersion = degrees.map_or(Some(1.0), |degrees| (degrees > 0.0).then(|| pearson / degrees));
         state.summary.uncertainty =
             dispersion.and_then(|dispersion| objective.uncertainty(&found, dispersion, degrees));

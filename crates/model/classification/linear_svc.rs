@@ -67,7 +67,8 @@ impl Learned for LinearSVC {
 
     fn steps(&self, state: &Arc<LinearState>, input: &Schema) -> Result<Vec<Step>> {
         let ([raw, prediction], threshold) = (self.fields(state.labels.as_deref()), self.threshold);
-        let decide = move |scores: &[f64]| scores.chunks_exact(2).map(|pair| f64::from(pair[1] > threshold)).collect();
+        let decide =
+            move |scores: &[f64]| scores.as_chunks::<2>().0.iter().map(|pair| f64::from(pair[1] > threshold)).collect();
         Ok(vec![
             state.input(input, &self.features_col)?.step(raw, state.scores()),
             Step::from_rows(&self.raw_prediction_col, prediction, decide),

@@ -6,8 +6,8 @@ use serde_json::Value;
 use super::charts::{Chart, bars};
 use super::{Report, SHOWN, card, figures, number, table};
 use crate::Result;
+use crate::ml::Transformer;
 use crate::ml::param::ParamMap;
-use crate::ml::{PipelineModel, Transformer};
 
 fn numbers(list: &Value) -> Vec<f64> {
     list.as_array().into_iter().flatten().map(|value| value.as_f64().unwrap_or(f64::NAN)).collect()
