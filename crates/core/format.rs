@@ -61,6 +61,13 @@ pub(crate) fn suffixes(path: &Path) -> (Option<Compression>, String) {
     }
 }
 
+pub(crate) fn refuse_archive(path: &Path) -> Result<()> {
+    if ["zip", "7z", "bz2", "xz", "tar", "tgz"].contains(&suffixes(path).1.as_str()) {
+        return Err(Error::file(path, "such archives are not supported; unpack it, or use .gz or .zst"));
+    }
+    Ok(())
+}
+
 impl Format {
     /// [`Self::EdgeList`] for a `.txt` file that is known to hold a graph.
     pub fn of_edges(path: &Path) -> Option<Self> {
@@ -69,6 +76,7 @@ impl Format {
 
     /// The format that a file's suffix stands for, looking past `.gz` and `.zst`.
     pub fn of_path(path: &Path) -> Result<Self> {
+        refuse_archive(path)?;
         match suffixes(path).1.as_str() {
             "csv" | "tsv" => Ok(Self::Csv),
             "jsonl" | "ndjson" | "json" => Ok(Self::Json),

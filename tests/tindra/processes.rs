@@ -3,7 +3,6 @@
 #![allow(dead_code, reason = "each feature's tests use a part of this")]
 
 use std::io::{BufRead, BufReader};
-use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -11,8 +10,8 @@ use tindra::prelude::*;
 
 /// A program with these arguments, which are apart by spaces, and with none of the user's settings.
 pub fn program(name: &str, line: &str) -> Command {
-    let path = std::env::current_exe().unwrap().ancestors().nth(2).map(PathBuf::from).unwrap().join(name);
-    assert!(path.exists(), "{} is not built; run `cargo test --all-features` for all packages", path.display());
+    let path = std::env::current_exe().unwrap().ancestors().map(|above| above.join(name)).find(|path| path.is_file());
+    let path = path.unwrap_or_else(|| panic!("{name} is not built; run `cargo test --all-features` for all packages"));
     let mut command = Command::new(path);
     for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("AWS_") || name.starts_with("TINDRA_")) {
         command.env_remove(name);

@@ -56,7 +56,8 @@ fn push_projection(plan: Arc<dyn ExecutionPlan>) -> Result<Transformed<Arc<dyn E
     let pair =
         plan.downcast_ref::<ProjectionExec>().and_then(|top| Some((top, top.input().downcast_ref::<FilterExec>()?)));
     let narrowed = pair.map(|(projection, filter)| try_embed_projection(projection, filter)).transpose()?.flatten();
-    Ok(narrowed.map_or(Transformed::no(plan), Transformed::yes))
+    // That can lose the metadata of a field.
+    Ok(narrowed.filter(|narrowed| narrowed.schema() == plan.schema()).map_or(Transformed::no(plan), Transformed::yes))
 }
 
 impl PhysicalOptimizerRule for PushProjections {

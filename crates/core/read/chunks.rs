@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use tindra_model::{Error, Result};
 
 use super::opened::{Opened, Snapshot};
-use crate::format::{decompressed, suffixes};
+use crate::format::{decompressed, refuse_archive, suffixes};
 
 /// The size of a chunk, and so of a partition.
 const CHUNK_BYTES: usize = 8 << 20;
@@ -51,12 +51,7 @@ impl TextFile {
             |label| Error::parameter(format!("{label:?} is not an encoding; try \"windows-1252\" or \"utf-16le\""));
         let encoding =
             encoding.map(|label| Encoding::for_label(label.as_bytes()).ok_or_else(|| unknown(label))).transpose()?;
-        if ["zip", "7z", "bz2", "xz", "tar", "tgz"].contains(&suffixes(path).1.as_str()) {
-            return Err(Error::file(
-                path,
-                "this archive cannot be read as it is; unpack it, or compress it as .gz or .zst",
-            ));
-        }
+        refuse_archive(path)?;
         let (snapshot, mut file) = Snapshot::take(path)?;
         let open = || {
             let mut head = vec![];
