@@ -40,7 +40,11 @@ fn run_with_kills(folder: &Folder, flags: &str, query: &str, seed: u64) {
             }
             (pause, last) = (last.1.elapsed(), (committed(folder), std::time::Instant::now()));
         }
-        std::thread::sleep(pause.mul_f64(rng.random_range(0.0..1.0)));
+        // After one slow batch the pause is long, and must not use up the input.
+        let due = std::time::Instant::now() + pause.mul_f64(rng.random_range(0.0..1.0));
+        while std::time::Instant::now() < due && committed(folder) < last.0 + 2 {
+            std::thread::sleep(Duration::from_micros(200));
+        }
         process.child.kill().and_then(|()| process.child.wait()).unwrap();
     }
     output(&mut command()).unwrap();
