@@ -50,7 +50,10 @@ fn explain(error: object_store::Error) -> io::Error {
         NotFound { .. } => io::Error::new(io::ErrorKind::NotFound, "there is no such object"),
         AlreadyExists { .. } => io::Error::new(io::ErrorKind::AlreadyExists, "this exists; choose another path"),
         Precondition { .. } => io::Error::other("the object has changed since it was opened; read it again"),
-        PermissionDenied { .. } | Unauthenticated { .. } => {
+        // A refused listing has no variant of its own.
+        _ if matches!(error, PermissionDenied { .. } | Unauthenticated { .. })
+            || error.to_string().contains("403 Forbidden") =>
+        {
             io::Error::other(format!("access is denied; check {settings}"))
         }
         other => io::Error::other(format!("{other}; check {settings}")),

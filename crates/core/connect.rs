@@ -97,7 +97,7 @@ pub fn connector(path: &Path, format: Option<Format>) -> Result<Option<&'static 
         }
         Some(scheme) if !scheme.starts_with("s3") => return Ok(None),
         _ if format.or_else(|| Format::of_path(path).ok()) == Some(Format::Delta)
-            || format.is_none() && storage::is_folder(&path.join(DELTA_LOG))? =>
+            || format.is_none() && !storage::is_file(path)? && storage::is_folder(&path.join(DELTA_LOG))? =>
         {
             ("Delta tables", "delta")
         }
