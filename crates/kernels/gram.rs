@@ -13,23 +13,21 @@ use crate::cpu::{prefetch, vectorised};
 pub(crate) const PANEL_ROWS: usize = 256;
 /// Values from one column of a panel to the next. The gap keeps columns out of each other's cache sets.
 const PITCH: usize = PANEL_ROWS + 8;
-/// The columns of a panel are a multiple of this, which every size of tile divides.
-const COLUMN_STEP: usize = 15;
-/// Columns that stay in the second-level cache while all others pass them.
-const STRIP: usize = 8 * COLUMN_STEP;
+/// Columns of zeros after a panel's own, so that no tile is cut short.
+const PADDING: usize = 4;
 
 /// Up to [`PANEL_ROWS`] rows, column by column.
 pub(crate) struct Panel {
     values: Vec<f64>,
     start: usize,
     width: usize,
-    /// A column-major square, padded so that no tile is cut short; empty until products are added.
+    /// A column-major square with the padding; empty until products are added.
     products: Vec<f64>,
 }
 
 impl Panel {
     pub fn new(width: usize) -> Self {
-        let values = vec![0.0; width.next_multiple_of(COLUMN_STEP) * PITCH + 8];
+        let values = vec![0.0; (width + PADDING) * PITCH + 8];
         Self { start: values.as_ptr().align_offset(64).min(8), values, width, products: vec![] }
     }
 
@@ -76,12 +74,12 @@ impl Panel {
 
     /// For each column, the sums of its products with itself and each later one.
     pub fn products(&self) -> impl Iterator<Item = &[f64]> {
-        let columns = self.products.chunks_exact(self.stride().max(1)).take(self.width);
+        let columns = self.products.chunks_exact(self.stride()).take(self.width);
         columns.enumerate().map(|(j, column)| &column[j..self.width])
     }
 
     fn stride(&self) -> usize {
-        self.width.next_multiple_of(COLUMN_STEP)
+        self.width + PADDING
     }
 }
 
@@ -92,21 +90,23 @@ impl WithSimd for Products<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        if S::REGISTER_COUNT >= 32 { self.run::<S, 5>(simd) } else { self.run::<S, 3>(simd) }
+        if S::REGISTER_COUNT >= 32 { self.run::<S, 5, 5>(simd, 120) } else { self.run::<S, 3, 4>(simd, 48) }
     }
 }
 
 impl Products<'_> {
+    /// A tile is `LEFT` by `RIGHT` products. The columns of a strip, a multiple of `RIGHT`, stay in the second-level cache
+    /// while all others pass them.
     #[inline(always)]
-    fn run<S: Simd, const TILE: usize>(self, simd: S) {
+    fn run<S: Simd, const LEFT: usize, const RIGHT: usize>(self, simd: S, strip_size: usize) {
         let (width, pitch, steps) = (self.0.width, PITCH / S::F64_LANES, PANEL_ROWS / S::F64_LANES);
         let (stride, (vectors, _)) = (self.0.stride(), S::as_simd_f64s(&self.0.values[self.0.start..]));
-        for strip in (0..width).step_by(STRIP) {
-            for i in (strip..width).step_by(TILE) {
-                for j in (strip..=i.min(strip + STRIP - 1)).step_by(TILE) {
+        for strip in (0..width).step_by(strip_size) {
+            for i in (strip..width).step_by(LEFT) {
+                for j in (strip..width.min(i + LEFT).min(strip + strip_size)).step_by(RIGHT) {
                     let (lefts, rights) =
-                        (&vectors[i * pitch..][..TILE * pitch], &vectors[j * pitch..][..TILE * pitch]);
-                    let mut sums = [[simd.splat_f64s(0.0); TILE]; TILE];
+                        (&vectors[i * pitch..][..LEFT * pitch], &vectors[j * pitch..][..RIGHT * pitch]);
+                    let mut sums = [[simd.splat_f64s(0.0); LEFT]; RIGHT];
                     for step in 0..steps {
                         for (b, sums) in sums.iter_mut().enumerate() {
                             for (a, sum) in sums.iter_mut().enumerate() {
@@ -115,8 +115,8 @@ impl Products<'_> {
                         }
                     }
                     for (b, sums) in sums.into_iter().enumerate() {
-                        let column = &mut self.0.products[(j + b) * stride + i..][..TILE];
-                        for a in 0..TILE {
+                        let column = &mut self.0.products[(j + b) * stride + i..][..LEFT];
+                        for a in 0..LEFT {
                             column[a] += simd.reduce_sum_f64s(sums[a]);
                         }
                     }
@@ -132,7 +132,7 @@ mod tests {
 
     #[test]
     fn every_product_below_the_diagonal_is_added_once() {
-        for width in [1, 7, 131] {
+        for width in [1, 7, 49, 131] {
             let mut panel = Panel::new(width);
             let value = |row: usize, column: usize| ((row * 7 + column * column) % 11) as f64;
             for (j, column) in panel.columns_mut().enumerate() {
