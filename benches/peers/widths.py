@@ -154,8 +154,7 @@ def report(name: str, arguments: Command, peer: Callable[[], None] | None, allow
 
     def best(*prefix: str, threads: int | None = None) -> Any:
         command = ["env", *prefix, binaries()["tindra"], *arguments, *(["--threads", str(threads)] if threads else [])]
-        first = run(command)
-        return min(first, run(command), key=lambda done: done.seconds) if first.seconds < 5 else first
+        return min(run(command), run(command), key=lambda done: done.seconds)
 
     ours, alone, narrow = best(), best(threads=1), best("TINDRA_NO_AVX512=1")
     start, theirs = time.perf_counter(), " | "

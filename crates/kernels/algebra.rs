@@ -1,11 +1,11 @@
 //! Small dense algebra. A square matrix is symmetric, so it reads the same by rows as by columns.
 
-use faer::linalg::solvers::Llt;
+use faer::linalg::solvers::{Llt, Solve};
 use faer::linalg::triangular_inverse::invert_lower_triangular;
 use faer::{ColRef, Mat, MatRef, Par, Side};
 
-use crate::least_squares::cholesky;
-
+/// A squared Cholesky pivot below this share of its diagonal entry may be rounding error.
+const PIVOT_TOLERANCE: f64 = 1e-9;
 /// Partial sums, which let a loop vectorise and still give the same bits on every processor.
 const LANES: usize = 8;
 
@@ -33,7 +33,7 @@ pub fn add_scaled(sum: &mut [f64], factor: f64, addend: &[f64]) {
     sum.iter_mut().zip(addend).for_each(|(sum, addend)| *sum += factor * addend);
 }
 
-fn square(matrix: &[f64]) -> MatRef<'_, f64> {
+pub(crate) fn square(matrix: &[f64]) -> MatRef<'_, f64> {
     let size = matrix.len().isqrt();
     MatRef::from_column_major_slice(matrix, size, size)
 }
@@ -44,12 +44,30 @@ fn inverse_of(factor: &Llt<f64>) -> Mat<f64> {
     inverse
 }
 
-/// For estimates whose covariances are the inverse of a matrix that is positive definite beyond doubt: the variance of
-/// each, and that of their product with `factors`.
-pub fn variances(matrix: &[f64], factors: &[f64]) -> Option<(Vec<f64>, f64)> {
-    let root = inverse_of(&cholesky(square(matrix))?);
-    let combined = &root * ColRef::from_slice(factors);
-    Some((root.col_iter().map(|column| column.squared_norm_l2()).collect(), combined.squared_norm_l2()))
+/// The factor of a matrix that is positive definite beyond doubt.
+pub struct Cholesky(Llt<f64>);
+
+impl Cholesky {
+    /// `None` for any other matrix.
+    pub fn new(matrix: &[f64]) -> Option<Self> {
+        let matrix = square(matrix);
+        let is_sound = |factor: &Llt<f64>| {
+            (0..matrix.nrows()).all(|j| factor.L()[(j, j)].powi(2) > PIVOT_TOLERANCE * matrix[(j, j)])
+        };
+        matrix.llt(Side::Lower).ok().filter(is_sound).map(Self)
+    }
+
+    pub(crate) fn solve(&self, target: &[f64]) -> Vec<f64> {
+        self.0.solve(ColRef::from_slice(target)).iter().copied().collect()
+    }
+
+    /// For estimates whose covariances are the matrix's inverse: the variance of each, and that of their product with
+    /// `factors`.
+    pub fn variances(&self, factors: &[f64]) -> (Vec<f64>, f64) {
+        let root = inverse_of(&self.0);
+        let combined = &root * ColRef::from_slice(factors);
+        (root.col_iter().map(|column| column.squared_norm_l2()).collect(), combined.squared_norm_l2())
+    }
 }
 
 /// The eigenvalues, the largest first, each with a unit vector whose largest entry is positive.

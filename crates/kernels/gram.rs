@@ -66,10 +66,11 @@ impl Panel {
         MatRef::from_column_major_slice_with_stride(&self.values[self.start..], rows, self.width, PITCH)
     }
 
-    /// Adds the products of the columns to those of earlier rows.
-    pub fn add_products(&mut self) {
+    /// Adds the products of the columns to those of earlier rows. Meanwhile it fetches the rows of `columns` from `next`
+    /// on, which saves a tenth.
+    pub fn add_products(&mut self, columns: &Columns, next: usize) {
         self.products.resize(self.stride().pow(2), 0.0);
-        crate::cpu::instructions().dispatch(Products(self));
+        crate::cpu::instructions().dispatch(Products { panel: self, columns, next });
     }
 
     /// For each column, the sums of its products with itself and each later one.
@@ -78,12 +79,24 @@ impl Panel {
         columns.enumerate().map(|(j, column)| &column[j..self.width])
     }
 
+    /// The buffer of [`Self::products`] as a square of the first `size` columns, with any values above the diagonal.
+    pub fn into_square(mut self, size: usize) -> Vec<f64> {
+        let stride = self.stride();
+        (0..size).for_each(|j| self.products.copy_within(j * stride + j..j * stride + size, j * size + j));
+        self.products.truncate(size * size);
+        self.products
+    }
+
     fn stride(&self) -> usize {
         self.width + PADDING
     }
 }
 
-struct Products<'a>(&'a mut Panel);
+struct Products<'a> {
+    panel: &'a mut Panel,
+    columns: &'a Columns<'a>,
+    next: usize,
+}
 
 impl WithSimd for Products<'_> {
     type Output = ();
@@ -99,11 +112,16 @@ impl Products<'_> {
     /// while all others pass them.
     #[inline(always)]
     fn run<S: Simd, const LEFT: usize, const RIGHT: usize>(self, simd: S, strip_size: usize) {
-        let (width, pitch, steps) = (self.0.width, PITCH / S::F64_LANES, PANEL_ROWS / S::F64_LANES);
-        let (stride, (vectors, _)) = (self.0.stride(), S::as_simd_f64s(&self.0.values[self.0.start..]));
+        let (width, pitch, steps) = (self.panel.width, PITCH / S::F64_LANES, PANEL_ROWS / S::F64_LANES);
+        let (stride, (vectors, _)) = (self.panel.stride(), S::as_simd_f64s(&self.panel.values[self.panel.start..]));
+        let mut halves =
+            self.columns.iter().flat_map(|column| [(column, self.next), (column, self.next + PANEL_ROWS / 2)]);
         for strip in (0..width).step_by(strip_size) {
             for i in (strip..width).step_by(LEFT) {
                 for j in (strip..width.min(i + LEFT).min(strip + strip_size)).step_by(RIGHT) {
+                    if let Some((column, first)) = halves.next() {
+                        (0..PANEL_ROWS / 16).for_each(|line| prefetch(column, first + 8 * line));
+                    }
                     let (lefts, rights) =
                         (&vectors[i * pitch..][..LEFT * pitch], &vectors[j * pitch..][..RIGHT * pitch]);
                     let mut sums = [[simd.splat_f64s(0.0); LEFT]; RIGHT];
@@ -115,7 +133,7 @@ impl Products<'_> {
                         }
                     }
                     for (b, sums) in sums.into_iter().enumerate() {
-                        let column = &mut self.0.products[(j + b) * stride + i..][..LEFT];
+                        let column = &mut self.panel.products[(j + b) * stride + i..][..LEFT];
                         for a in 0..LEFT {
                             column[a] += simd.reduce_sum_f64s(sums[a]);
                         }
@@ -138,7 +156,7 @@ mod tests {
             for (j, column) in panel.columns_mut().enumerate() {
                 column.iter_mut().enumerate().for_each(|(row, out)| *out = value(row, j));
             }
-            panel.add_products();
+            panel.add_products(&[], 0);
             let products: Vec<&[f64]> = panel.products().collect();
             for (i, j) in (0..width).flat_map(|i| (0..=i).map(move |j| (i, j))) {
                 assert_eq!(products[j][i - j], (0..PANEL_ROWS).map(|row| value(row, i) * value(row, j)).sum::<f64>());

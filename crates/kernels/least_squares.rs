@@ -4,13 +4,12 @@
 //! With one, coordinate descent (Friedman, Hastie and Tibshirani, 2010) finds which coefficients are
 //! non-zero and an exact solve on those finishes the job, so correlated features do not slow the end.
 
-use faer::linalg::solvers::{Llt, Solve};
-use faer::{Mat, MatRef, Side};
+use faer::Side;
+
+use crate::algebra::{Cholesky, square};
 
 /// An eigenvalue below this share of the largest is rounding error.
 const RANK_TOLERANCE: f64 = 1e-13;
-/// A squared Cholesky pivot below this share of its diagonal entry calls for the eigenvalues.
-const PIVOT_TOLERANCE: f64 = 1e-9;
 /// Sweeps of coordinate descent between two exact solves.
 const SWEEPS_PER_ITERATION: usize = 20;
 
@@ -34,6 +33,8 @@ pub struct Solution {
     pub iterations: usize,
     /// Whether a further sweep would move no coefficient by more than the tolerance.
     pub converged: bool,
+    /// That of `A`, if it was solved directly and has one.
+    pub factor: Option<Cholesky>,
 }
 
 impl Problem {
@@ -41,11 +42,10 @@ impl Problem {
     pub fn solve(&self, max_iterations: usize, tolerance: f64) -> Solution {
         let size = self.target.len();
         if self.l1.iter().all(|&penalty| penalty == 0.0) {
-            let matrix = MatRef::from_column_major_slice(&self.matrix, size, size);
-            let (coefficients, rank) = solve_symmetric(matrix, &self.target);
-            return Solution { coefficients, rank, iterations: 0, converged: true };
+            return solve_symmetric(&self.matrix, &self.target);
         }
-        let mut solution = Solution { coefficients: vec![0.0; size], rank: 0, iterations: 0, converged: false };
+        let mut solution =
+            Solution { coefficients: vec![0.0; size], rank: 0, iterations: 0, converged: false, factor: None };
         while !solution.converged && solution.iterations < max_iterations {
             solution.iterations += 1;
             self.sweep(&mut solution.coefficients, SWEEPS_PER_ITERATION);
@@ -83,7 +83,7 @@ impl Problem {
     fn step_to_exact(&self, coefficients: &mut [f64]) -> usize {
         let size = self.target.len();
         let active: Vec<usize> = (0..size).filter(|&j| coefficients[j] != 0.0).collect();
-        let matrix = Mat::from_fn(active.len(), active.len(), |i, j| self.matrix[active[j] * size + active[i]]);
+        let matrix = Vec::from_iter(active.iter().flat_map(|j| active.iter().map(move |i| self.matrix[j * size + i])));
         // Solving for the step, not the point, leaves alone the directions that a singular matrix does not fix.
         let downhill: Vec<f64> = (active.iter())
             .map(|&j| {
@@ -91,7 +91,7 @@ impl Problem {
                 self.target[j] - self.l1[j].copysign(coefficients[j]) - fitted
             })
             .collect();
-        let (steps, rank) = solve_symmetric(matrix.as_ref(), &downhill);
+        let Solution { coefficients: steps, rank, .. } = solve_symmetric(&matrix, &downhill);
         let reach = |b: f64, step: f64| if b * step < 0.0 { -b / step } else { f64::INFINITY };
         let length = active.iter().zip(&steps).map(|(&j, &step)| reach(coefficients[j], step)).fold(1.0, f64::min);
         for (&j, &step) in active.iter().zip(&steps) {
@@ -102,25 +102,18 @@ impl Problem {
     }
 }
 
-/// The Cholesky factor of a matrix that is positive definite beyond doubt.
-pub(crate) fn cholesky(matrix: MatRef<f64>) -> Option<Llt<f64>> {
-    let is_sound =
-        |factor: &Llt<f64>| (0..matrix.nrows()).all(|j| factor.L()[(j, j)].powi(2) > PIVOT_TOLERANCE * matrix[(j, j)]);
-    matrix.llt(Side::Lower).ok().filter(is_sound)
-}
-
-/// The minimum-norm solution of `matrix * x = target`, and the rank.
-fn solve_symmetric(matrix: MatRef<f64>, target: &[f64]) -> (Vec<f64>, usize) {
+/// The minimum-norm solution of `matrix * x = target`.
+fn solve_symmetric(matrix: &[f64], target: &[f64]) -> Solution {
     let size = target.len();
+    let direct = |coefficients, rank, factor| Solution { coefficients, rank, iterations: 0, converged: true, factor };
     if size == 0 {
-        return (vec![], 0);
+        return direct(vec![], 0, None);
     }
-    if let Some(factor) = cholesky(matrix) {
-        let solved = factor.solve(MatRef::from_column_major_slice(target, size, 1));
-        return ((0..size).map(|j| solved[(j, 0)]).collect(), size);
+    if let Some(factor) = Cholesky::new(matrix) {
+        return direct(factor.solve(target), size, Some(factor));
     }
-    let Ok(eigen) = matrix.self_adjoint_eigen(Side::Lower) else {
-        return (vec![f64::NAN; size], 0);
+    let Ok(eigen) = square(matrix).self_adjoint_eigen(Side::Lower) else {
+        return direct(vec![f64::NAN; size], 0, None);
     };
     let (values, vectors) = (eigen.S().column_vector(), eigen.U());
     let kept: Vec<usize> = (0..size).filter(|&k| values[k] > RANK_TOLERANCE * values[size - 1]).collect();
@@ -129,7 +122,7 @@ fn solve_symmetric(matrix: MatRef<f64>, target: &[f64]) -> (Vec<f64>, usize) {
         let along = (0..size).map(|j| vectors[(j, k)] * target[j]).sum::<f64>() / values[k];
         solved.iter_mut().enumerate().for_each(|(j, x)| *x += along * vectors[(j, k)]);
     }
-    (solved, kept.len())
+    direct(solved, kept.len(), None)
 }
 
 #[cfg(test)]

@@ -185,14 +185,10 @@ fn shifted_gram(columns: &Columns, weights: Option<&[f64]>, origin: &[f64]) -> (
             roots.iter_mut().zip(&weights[start..]).for_each(|(root, weight)| *root = weight.sqrt());
         }
         panel.fill(columns, origin, start, &roots[..count]);
-        panel.add_products();
+        panel.add_products(columns, start + PANEL_ROWS);
     }
-    let (mut sums, mut square) = (vec![], vec![0.0; width * width]);
-    for (j, products) in panel.products().take(width).enumerate() {
-        square[j * width + j..][..width - j].copy_from_slice(&products[..width - j]);
-        sums.push(products[width - j]);
-    }
-    (sums, square)
+    let sums = panel.products().take(width).map(|products| products[products.len() - 1]).collect();
+    (sums, panel.into_square(width))
 }
 
 #[cfg(test)]

@@ -29,6 +29,11 @@ impl Lens {
         Self { origin, scale: if radius.is_normal() { 1.0 / radius } else { 1.0 } }
     }
 
+    /// The number of dimensions.
+    pub fn width(&self) -> usize {
+        self.origin.len()
+    }
+
     /// For data that lies among these row-major points.
     pub fn around(points: &[f64], width: usize) -> Self {
         let count = (points.len() / width) as f64;
@@ -91,7 +96,7 @@ pub struct Centres {
 impl Centres {
     /// From at least one row-major centre. Screens must be made with the same lens.
     pub fn new(centres: &[f64], lens: &Lens) -> Self {
-        let width = lens.origin.len();
+        let width = lens.width();
         let (mut screened, mut longest_squared) = (vec![], 0.0f32);
         for group in centres.chunks(GROUP * width) {
             let first = screened.len();

@@ -79,12 +79,18 @@ impl ParquetFile {
         })
     }
 
+    /// A wide file's batches are of one size, since a short last one would take as much memory as a full one.
+    fn batch_rows(&self, rows: &Range<usize>) -> usize {
+        let is_wide = self.metadata.schema().fields().len() > 2 * COLUMNS_AT_ONCE && !rows.is_empty();
+        if is_wide { rows.len().div_ceil(rows.len().div_ceil(BATCH_ROWS)) } else { BATCH_ROWS }
+    }
+
     fn read(&self, groups: Range<usize>, rows: Range<usize>, wanted: &Schema) -> Result<Batches> {
         let roots = projection(self.metadata.schema(), wanted);
         if roots.len() <= 2 * COLUMNS_AT_ONCE {
             return self.decode(groups, rows, wanted, roots);
         }
-        let (mut fields, mut batches) = (vec![], vec![vec![]; rows.len().div_ceil(BATCH_ROWS)]);
+        let (mut fields, mut batches) = (vec![], vec![vec![]; rows.len().div_ceil(self.batch_rows(&rows))]);
         for roots in roots.chunks(COLUMNS_AT_ONCE) {
             fields.extend(roots.iter().map(|&root| self.metadata_for(wanted).schema().fields()[root].clone()));
             for (columns, batch) in
@@ -107,7 +113,7 @@ impl ParquetFile {
         .with_row_groups(groups.collect())
         .with_offset(rows.start)
         .with_limit(rows.len())
-        .with_batch_size(BATCH_ROWS)
+        .with_batch_size(self.batch_rows(&rows))
         .build()
         .map_err(|cause| unreadable(&path, "Parquet", cause))?;
         Ok(Box::new(reader.map(move |batch| batch.map_err(|cause| unreadable(&path, "Parquet", cause)))))

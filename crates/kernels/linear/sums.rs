@@ -82,7 +82,7 @@ impl Predictor {
             let weights = weights.map_or(&[1.0; PANEL_ROWS][..rows], |weights| &weights[start..start + rows]);
             sums.loss += self.loss.differentiate(margins, labels, weights, curvatures);
             match features {
-                View::Dense(_) => self.dense_derivatives(&mut panel, margins, curvatures, sums),
+                View::Dense(columns) => self.dense_derivatives(&mut panel, (columns, start), margins, curvatures, sums),
                 View::Sparse(csr) => self.sparse_gradient(*csr, start, margins, &mut sums.gradient),
             }
         }
@@ -99,7 +99,14 @@ impl Predictor {
         matmul(margins, Accum::Replace, panel.matrix(rows), coefficients, 1.0, Par::Seq);
     }
 
-    fn dense_derivatives(&self, panel: &mut Panel, slopes: &[f64], curvatures: &mut [f64], sums: &mut Sums) {
+    fn dense_derivatives(
+        &self,
+        panel: &mut Panel,
+        (columns, start): (&Columns, usize),
+        slopes: &[f64],
+        curvatures: &mut [f64],
+        sums: &mut Sums,
+    ) {
         let (rows, size) = (curvatures.len(), sums.gradient.len() / self.outputs);
         let gradient = MatMut::from_row_major_slice_mut(&mut sums.gradient, size, self.outputs);
         let by_class = MatRef::from_column_major_slice(slopes, rows, self.outputs);
@@ -118,7 +125,7 @@ impl Predictor {
                 }
             },
         );
-        panel.add_products();
+        panel.add_products(columns, start + PANEL_ROWS);
     }
 
     fn sparse_margins(&self, csr: Csr, start: usize, margins: &mut [f64]) {

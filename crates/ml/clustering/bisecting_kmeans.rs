@@ -1,14 +1,11 @@
 //! Splits the costliest clusters a few at a time, with one pass for each round of their 2-means.
 
-use arrow::array::RecordBatch;
-use arrow::buffer::ScalarBuffer;
 use arrow::datatypes::Schema;
 use serde::{Deserialize, Serialize};
 use tindra_core::DataFrame;
-use tindra_core::pass::{Layout, Partition, Pass, Prepare, Prepared, Reduce, Scratch};
+use tindra_core::pass::{Partition, Pass, Prepared, Reduce, Scratch};
 use tindra_kernels::algebra::{add_scaled, dot};
 use tindra_kernels::bisect::{CentreTree, Members};
-use tindra_kernels::columns::to_rows;
 use tindra_kernels::random::{Purpose, Stream};
 use tindra_model::Result;
 use tindra_model::clustering::{
@@ -16,36 +13,12 @@ use tindra_model::clustering::{
 };
 
 use super::kmeans::direction;
+use super::rows::{ByRow, Rows};
 use crate::Estimator;
 use crate::examples::{Accept, Inputs, no_rows, output_schema, too_large};
 
 /// A split has settled when its centres move by less than this share of its mean squared distance.
 const STILL: f64 = 1e-6;
-
-/// Points row by row, and their weights.
-type Block = Vec<(Vec<f64>, Option<ScalarBuffer<f64>>)>;
-
-#[derive(Serialize, Deserialize)]
-struct ByRow(Inputs);
-
-impl Layout for ByRow {
-    type Block = Block;
-
-    fn bytes(block: &Block) -> usize {
-        block
-            .iter()
-            .map(|(points, weights)| 8 * (points.len() + weights.as_ref().map_or(0, |weights| weights.len())))
-            .sum()
-    }
-}
-
-impl Prepare for ByRow {
-    fn prepare(&self, batches: &mut dyn Iterator<Item = Result<RecordBatch>>) -> Result<Block> {
-        batches
-            .map(|batch| self.0.read(&batch?).map(|examples| (to_rows(&examples.features.columns()), examples.weights)))
-            .collect()
-    }
-}
 
 /// The members of the nodes from `settled` on.
 #[derive(Serialize, Deserialize)]
@@ -68,13 +41,13 @@ impl Reduce for Assign {
 }
 
 impl Pass for Assign {
-    type Block = Block;
+    type Block = Rows;
     type Scratch = Vec<u32>;
 
-    fn add(&self, members: &mut Vec<Members>, block: &Block, at: Partition, places: &mut Vec<u32>) -> Result<()> {
+    fn add(&self, members: &mut Vec<Members>, block: &Rows, at: Partition, places: &mut Vec<u32>) -> Result<()> {
         places.resize(at.rows, 0);
         let mut first = 0;
-        for (points, weights) in block {
+        for (points, weights) in &block.batches {
             self.tree.assign(self.settled, points, weights.as_deref(), &mut places[first..], members);
             first += points.len() / self.tree.centres[0].len();
         }
@@ -84,7 +57,7 @@ impl Pass for Assign {
 
 struct Splitter<'a> {
     stage: &'a BisectingKMeans,
-    points: Prepared<Block>,
+    points: Prepared<Rows>,
     places: Scratch<Vec<u32>>,
     assign: Assign,
     summary: KMeansSummary,
@@ -237,4 +210,4 @@ impl Estimator for BisectingKMeans {
     }
 }
 
-tindra_core::register! { prepare: ByRow; pass: Assign; }
+tindra_core::register! { pass: Assign; }

@@ -8,6 +8,7 @@ use tindra_model::Result;
 use tindra_model::clustering::{DistanceMeasure, InitMode, KMeans, KMeansModel, KMeansState, KMeansSummary};
 
 use super::points::{Pick, Points};
+use super::rows::ByRow;
 use super::seeding::spread_out;
 use crate::Estimator;
 use crate::examples::{Accept, Inputs, output_schema};
@@ -30,7 +31,7 @@ impl Estimator for KMeans {
         let accept = if cosine { Accept::Directions } else { Accept::Finite };
         let (inputs, selected) = Inputs::select(frame, &self.features_col, None, self.weight_col.as_ref(), accept)?;
         let feature_names = inputs.feature_names();
-        let points = Points::new(selected.prepare(inputs)?, &feature_names)?;
+        let points = Points::new(selected.prepare(ByRow(inputs))?, &feature_names)?;
         let as_centre = |mean: Vec<f64>| if cosine { direction(mean) } else { Some(mean) };
         // Between unit vectors, the cosine distance is half the squared distance.
         let (cost_factor, still) = if cosine { (0.5, 2.0 * self.tol) } else { (1.0, self.tol * self.tol) };

@@ -5,4 +5,5 @@ mod gaussian_mixture;
 mod kmeans;
 mod picks;
 mod points;
+mod rows;
 mod seeding;

@@ -4,16 +4,15 @@ use arrow::buffer::ScalarBuffer;
 use serde::{Deserialize, Serialize};
 use tindra_core::pass::{Layout, Partition, Pass, Prepared, Reduce, Refine};
 use tindra_kernels::centroids::{RunningSums, Sums, UNASSIGNED, Units};
-use tindra_kernels::columns::{extent, to_rows};
+use tindra_kernels::columns::{extent, from_rows};
 use tindra_kernels::nearest::{Centres, Lens, Screen};
 use tindra_kernels::random::{Purpose, Stream};
 use tindra_kernels::spread::Spread;
-use tindra_kernels::view::View;
 use tindra_model::Result;
-use tindra_model::vector::Matrix;
 
 use super::picks::Picks;
-use crate::examples::{Examples, check_range, too_large};
+use super::rows::Rows;
+use crate::examples::{check_range, too_large};
 use crate::feature::check_spread;
 
 /// Points drawn to tell the typical size of each feature.
@@ -21,7 +20,7 @@ const RANGE_SAMPLE: usize = 101;
 
 /// A batch of points, with their single-precision copy.
 pub(super) struct Batch {
-    /// Row by row, so that reading the few points that change cluster touches few cache lines.
+    /// Row by row.
     points: Vec<f64>,
     width: usize,
     weights: Option<ScalarBuffer<f64>>,
@@ -29,9 +28,10 @@ pub(super) struct Batch {
 }
 
 impl Batch {
-    pub fn new(features: &Matrix, weights: Option<ScalarBuffer<f64>>, lens: &Lens) -> Self {
-        let columns = features.columns();
-        Self { screen: Screen::new(&columns, lens), points: to_rows(&columns), width: columns.len(), weights }
+    pub fn new(points: Vec<f64>, weights: Option<ScalarBuffer<f64>>, lens: &Lens) -> Self {
+        let (width, columns) = (lens.width(), from_rows(&points, lens.width()));
+        let screen = Screen::new(&Vec::from_iter(columns.chunks((points.len() / width).max(1))), lens);
+        Self { screen, points, width, weights }
     }
 
     fn nearest(&self, centres: &Centres) -> Vec<u32> {
@@ -66,9 +66,9 @@ pub(super) struct Points {
 }
 
 impl Points {
-    pub fn new(examples: Prepared<Vec<Examples>>, names: &[String]) -> Result<Self> {
+    pub fn new(rows: Prepared<Rows>, names: &[String]) -> Result<Self> {
         let width = names.len();
-        let (spread, largest_weight) = examples.run(&Survey { width })?;
+        let (spread, largest_weight) = rows.run(&Survey { width })?;
         check_spread(&spread)?;
         let radius = (0..width).map(|j| spread.range(j)).map(|(low, high)| high - low).fold(0.0, f64::max);
         if !(radius * radius * width as f64 * spread.weight()).is_finite() {
@@ -76,11 +76,8 @@ impl Points {
         }
         let lens = Lens::new((0..width).map(|j| spread.mean(j)).collect(), radius);
         let largest = || (0..width).map(|j| spread.range(j)).map(|(low, high)| low.abs().max(high.abs()));
-        let points = Self {
-            blocks: examples.refine(Screening(lens.clone()))?,
-            lens,
-            units: Units::new(largest(), largest_weight),
-        };
+        let points =
+            Self { blocks: rows.refine(Screening(lens.clone()))?, lens, units: Units::new(largest(), largest_weight) };
         let sample = points.draw(RANGE_SAMPLE, Stream::new(0, Purpose::Bins))?;
         for (j, (name, largest)) in names.iter().zip(largest()).enumerate() {
             check_range(&format!("feature {name:?}"), largest, sample.iter().map(|point| point[j]))?;
@@ -139,13 +136,13 @@ impl Reduce for Survey {
 }
 
 impl Pass for Survey {
-    type Block = Vec<Examples>;
+    type Block = Rows;
     type Scratch = ();
 
-    fn add(&self, (spread, largest): &mut Self::Output, block: &Vec<Examples>, _: Partition, _: &mut ()) -> Result<()> {
-        for examples in block {
-            spread.add(&View::Dense(examples.features.columns()), examples.weights.as_deref());
-            *largest = largest.max(examples.weights.as_ref().map_or(1.0, |weights| extent(weights).1));
+    fn add(&self, (spread, largest): &mut Self::Output, rows: &Rows, _: Partition, _: &mut ()) -> Result<()> {
+        spread.merge(rows.spread.clone());
+        for (_, weights) in &rows.batches {
+            *largest = largest.max(weights.as_ref().map_or(1.0, |weights| extent(weights).1));
         }
         Ok(())
     }
@@ -163,10 +160,10 @@ impl Layout for Screening {
 }
 
 impl Refine for Screening {
-    type Input = Vec<Examples>;
+    type Input = Rows;
 
-    fn refine(&self, block: Vec<Examples>, _: Partition) -> Result<Vec<Batch>> {
-        Ok(block.into_iter().map(|examples| Batch::new(&examples.features, examples.weights, &self.0)).collect())
+    fn refine(&self, rows: Rows, _: Partition) -> Result<Vec<Batch>> {
+        Ok(rows.batches.into_iter().map(|(points, weights)| Batch::new(points, weights, &self.0)).collect())
     }
 }
 

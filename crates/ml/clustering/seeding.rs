@@ -31,7 +31,7 @@ pub(super) fn spread_out(points: &Points, k: usize, steps: usize, draws: Stream)
 
     let largest = |values: &[f64]| values.iter().fold(0.0f64, |most, value| most.max(value.abs()));
     let units = Units::new(features.0.iter().map(|column| largest(column)), largest(&weights));
-    let batch = Batch::new(&features, Some(weights.into()), &points.lens);
+    let batch = Batch::new(candidates.concat(), Some(weights.into()), &points.lens);
     let (mut clusters, mut running) = (vec![], RunningSums::new(k, &units));
     for _ in 0..LOCAL_ROUNDS {
         batch.reassign(&points.centres(&centres), &units, &mut clusters, &mut running);

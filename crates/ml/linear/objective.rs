@@ -3,7 +3,7 @@
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tindra_core::pass::{Partition, Pass, Reduce};
-use tindra_kernels::algebra::variances;
+use tindra_kernels::algebra::Cholesky;
 use tindra_kernels::linear::{Evaluation, Loss, Method, Minimum, Predictor, Sums, minimise};
 use tindra_model::Result;
 use tindra_model::linear::{LinearState, LinearSummary, Uncertainty};
@@ -268,14 +268,13 @@ impl<'a> Objective<'a> {
         let width = self.training.names.len();
         let at_zero: Vec<f64> =
             self.axes.iter().map(|axis| axis.scale * if axis.row == width { 1.0 } else { -axis.centre }).collect();
-        let Some((of_each, of_intercept)) =
-            variances(Some(&found.last.hessian).filter(|hessian| !hessian.is_empty())?, &at_zero)
-        else {
+        let Some(factor) = Cholesky::new(Some(&found.last.hessian).filter(|hessian| !hessian.is_empty())?) else {
             tindra_core::warning!(
                 "the coefficients have no standard errors, as features are collinear or separate the classes; drop some, or set reg_param"
             );
             return None;
         };
+        let (of_each, of_intercept) = factor.variances(&at_zero);
         let error = |variance: f64| (variance * dispersion / self.training.spread.weight()).sqrt();
         let mut standard_errors = vec![f64::NAN; width + usize::from(self.fit_intercept)];
         for (axis, variance) in self.axes.iter().zip(of_each) {

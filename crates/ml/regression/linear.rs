@@ -3,7 +3,7 @@
 
 use arrow::datatypes::Schema;
 use tindra_core::DataFrame;
-use tindra_kernels::algebra::variances;
+use tindra_kernels::algebra::Cholesky;
 use tindra_kernels::least_squares::Problem;
 use tindra_kernels::linear::Loss;
 use tindra_kernels::moments::Moments;
@@ -89,7 +89,7 @@ fn iterate(stage: &LinearRegression, training: &Training) -> Result<LinearRegres
 fn uncertainty(
     stage: &LinearRegression,
     moments: &Moments,
-    problem: &Problem,
+    factor: &Cholesky,
     used: &[(usize, f64)],
     mean_squared_error: f64,
 ) -> Option<Uncertainty> {
@@ -97,8 +97,7 @@ fn uncertainty(
     let degrees = Some(moments.rows() as f64 - (size + usize::from(stage.fit_intercept)) as f64)
         .filter(|&degrees| degrees > 0.0)?;
     let means: Vec<f64> = used.iter().map(|&(j, scale)| moments.mean(j) / scale).collect();
-    let is_plain = size > 0 && problem.l1.iter().all(|&l1| l1 == 0.0);
-    let (of_each, at_means) = variances(is_plain.then_some(&problem.matrix)?, &means)?;
+    let (of_each, at_means) = factor.variances(&means);
     let error = |variance: f64| (variance * mean_squared_error.max(0.0) / degrees).sqrt();
     let mut standard_errors = vec![f64::NAN; label];
     used.iter().zip(of_each).for_each(|(&(j, scale), variance)| standard_errors[j] = error(variance) / scale);
@@ -135,6 +134,7 @@ fn solve_directly(
         l1: used.iter().map(|feature| strength * mix * penalised(feature)).collect(),
     };
     let solution = problem.solve(stage.max_iter, stage.tol);
+    drop(problem);
 
     let mut coefficients = vec![0.0; label];
     used.iter()
@@ -160,7 +160,7 @@ fn solve_directly(
         coefficients[j] * (2.0 * (product(j, label) - later) - coefficients[j] * product(j, j))
     };
     let unexplained = product(label, label) - used.iter().enumerate().map(explained).sum::<f64>();
-    let uncertainty = uncertainty(stage, moments, &problem, &used, unexplained);
+    let uncertainty = solution.factor.and_then(|factor| uncertainty(stage, moments, &factor, &used, unexplained));
     Ok(LinearRegressionState {
         feature_names: feature_names.into(),
         coefficients,

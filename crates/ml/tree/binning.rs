@@ -39,8 +39,8 @@ struct Survey {
 
 #[derive(Default, Serialize, Deserialize)]
 struct Findings {
-    /// Row by row: the features, then the weight, then the label.
-    sample: Vec<f64>,
+    /// For each partition, row by row: the features, then the weight, then the label.
+    samples: Vec<Vec<f64>>,
     /// The weight of each class, or the weighted sum of real labels.
     totals: Vec<f64>,
     weight: f64,
@@ -56,11 +56,7 @@ impl Reduce for Survey {
     }
 
     fn merge(&self, found: &mut Findings, later: Findings) -> Result<()> {
-        if found.sample.is_empty() {
-            found.sample = later.sample;
-        } else {
-            found.sample.extend(later.sample);
-        }
+        found.samples.extend(later.samples);
         later.totals.into_iter().enumerate().for_each(|(output, amount)| add_at(&mut found.totals, output, amount));
         found.weight += later.weight;
         found.largest_weight = found.largest_weight.max(later.largest_weight);
@@ -76,7 +72,7 @@ impl Pass for Survey {
     fn add(&self, found: &mut Findings, block: &Vec<Examples>, at: Partition, _: &mut ()) -> Result<()> {
         // The sample of a wide table is large, and each growth would leave a copy with the allocator.
         let width = block.first().map_or(0, |examples| examples.features.0.len());
-        found.sample.reserve((at.rows as f64 * (1.1 * self.rate).min(1.0)) as usize * (width + 2));
+        let mut sample = Vec::with_capacity((at.rows as f64 * (1.1 * self.rate).min(1.0)) as usize * (width + 2));
         let rows = block.iter().flat_map(|examples| (0..examples.rows()).map(move |row| (examples, row)));
         for ((examples, row), position) in rows.zip(at.first_row..) {
             let (label, weight) = (examples.labels[row], examples.weight(row));
@@ -88,9 +84,10 @@ impl Pass for Survey {
             found.largest_weight = found.largest_weight.max(weight);
             found.largest_label = found.largest_label.max(label.abs());
             if self.draws.unit(position) < self.rate {
-                found.sample.extend(examples.features.0.iter().map(|column| column[row]).chain([weight, label]));
+                sample.extend(examples.features.0.iter().map(|column| column[row]).chain([weight, label]));
             }
         }
+        found.samples.push(sample);
         Ok(())
     }
 }
@@ -194,16 +191,11 @@ pub(super) fn survey(settings: &TreeSettings, is_classifier: bool, frame: &DataF
     if !(found.largest_label.powi(2) * found.weight).is_finite() {
         return Err(too_large());
     }
-    check_range(
-        &format!("the label {label_col:?}"),
-        found.largest_label,
-        found.sample.iter().copied().skip(width + 1).step_by(width + 2),
-    )?;
+    let sample = || found.samples.iter().flat_map(|rows| rows.chunks_exact(width + 2));
+    check_range(&format!("the label {label_col:?}"), found.largest_label, sample().map(|row| row[width + 1]))?;
     let bins_of = |(j, feature): (usize, &Feature)| match feature.categories {
         Some(count) => Bins::Categories(count),
-        None => {
-            Bins::of_sample(found.sample.chunks_exact(width + 2).map(|row| (row[j], row[width])).collect(), max_bins)
-        }
+        None => Bins::of_sample(sample().map(|row| (row[j], row[width])).collect(), max_bins),
     };
     let bins: Vec<Bins> = frame.session().install(|| features.par_iter().enumerate().map(bins_of).collect());
 

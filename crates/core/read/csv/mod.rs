@@ -17,6 +17,7 @@ use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{DataType, Field, Schema};
 use dialect::Dialect;
 use indexmap::IndexMap;
+use parking_lot::Mutex;
 use parse::{Evidence, ParsedBatch, Parser, Reading};
 use spelling::{Spelling, Spellings};
 use tindra_model::schema::STRAY_VALUE;
@@ -287,9 +288,15 @@ impl Surveyed {
     fn into_split(self, columns: &Arc<Columns>, options: &Arc<ReadOptions>) -> Split {
         let (Self { file, chunk, dialect, rows, kept, .. }, columns, options) =
             (self, columns.clone(), options.clone());
+        let kept = Mutex::new(kept);
         let read = move |wanted: &Schema| {
-            let batches = if let Some((batches, _)) = &kept {
-                batches.clone()
+            // A graph reads its edges once, and keeps them in less memory.
+            let kept = match dialect.syntax.is_edge_list {
+                true => kept.lock().take().map(|(batches, _)| batches),
+                false => kept.lock().as_ref().map(|(batches, _)| batches.clone()),
+            };
+            let batches = if let Some(batches) = kept {
+                batches
             } else {
                 let wanted: HashSet<&String> = wanted.fields().iter().map(|field| field.name()).collect();
                 let mut evidence = evidence_for(&dialect, &columns, |name| wanted.contains(name));
