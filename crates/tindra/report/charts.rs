@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use maud::{Markup, PreEscaped};
+use maud::Html;
 use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
 
@@ -42,10 +42,7 @@ fn span(values: impl Iterator<Item = f64>) -> Range<f64> {
     low - margin..high + margin
 }
 
-fn svg(
-    size: (u32, u32),
-    draw: impl FnOnce(&DrawingArea<SVGBackend, plotters::coord::Shift>) -> Drawn,
-) -> Result<Markup> {
+fn svg(size: (u32, u32), draw: impl FnOnce(&DrawingArea<SVGBackend, plotters::coord::Shift>) -> Drawn) -> Result<Html> {
     let mut text = String::new();
     let area = SVGBackend::with_string(&mut text, size).into_drawing_area();
     draw(&area)
@@ -53,7 +50,7 @@ fn svg(
         .map_err(|cause| Error::data(format!("a chart cannot be drawn: {cause}")))?;
     drop(area);
     // The library has escaped all text.
-    Ok(PreEscaped(text))
+    Ok(Html::from_already_escaped(text))
 }
 
 /// Points on two named axes.
@@ -70,7 +67,7 @@ impl<'a> Chart<'a> {
         Self { axes, series: vec![points], guide: None }
     }
 
-    fn draw(&self, mark: fn(f64) -> String, add: impl Fn(&mut Plot, Vec<Point>, RGBColor) -> Drawn) -> Result<Markup> {
+    fn draw(&self, mark: fn(f64) -> String, add: impl Fn(&mut Plot, Vec<Point>, RGBColor) -> Drawn) -> Result<Html> {
         let all = || self.series.iter().flatten().chain(self.guide.iter().flatten());
         svg(SIZE, |area| {
             let mut builder = ChartBuilder::on(area);
@@ -97,31 +94,31 @@ impl<'a> Chart<'a> {
         })
     }
 
-    pub fn lines(&self) -> Result<Markup> {
+    pub fn lines(&self) -> Result<Html> {
         self.draw(number, |plot, points, colour| {
             plot.draw_series(LineSeries::new(points, colour.stroke_width(2))).map(drop)
         })
     }
 
-    fn dots_marked(&self, mark: fn(f64) -> String) -> Result<Markup> {
+    fn dots_marked(&self, mark: fn(f64) -> String) -> Result<Html> {
         let size = if self.series.iter().map(Vec::len).sum::<usize>() > 200 { 2 } else { 3 };
         self.draw(mark, |plot, points, colour| {
             plot.draw_series(points.into_iter().map(|at| Circle::new(at, size, colour.mix(0.6).filled()))).map(drop)
         })
     }
 
-    pub fn dots(&self) -> Result<Markup> {
+    pub fn dots(&self) -> Result<Html> {
         self.dots_marked(number)
     }
 
     /// On logarithmic axes, for counts.
-    pub fn dots_by_powers(mut self) -> Result<Markup> {
+    pub fn dots_by_powers(mut self) -> Result<Html> {
         self.series.iter_mut().flatten().for_each(|(x, y)| (*x, *y) = (x.log2(), y.log2()));
         self.dots_marked(|power| number((10.0 * power.exp2()).round() / 10.0))
     }
 
     /// Each point is the left top corner of a bar.
-    pub fn columns(&self, width: f64) -> Result<Markup> {
+    pub fn columns(&self, width: f64) -> Result<Html> {
         self.draw(number, |plot, points, colour| {
             plot.draw_series(
                 points.into_iter().map(|(x, y)| Rectangle::new([(x, 0.0), (x + 0.92 * width, y)], colour.filled())),
@@ -132,7 +129,7 @@ impl<'a> Chart<'a> {
 }
 
 /// A bar for each name, from the top. With `by_index` each has the colour of the series with its index.
-pub fn bars(all: &[(String, f64)], by_index: bool) -> Result<Markup> {
+pub fn bars(all: &[(String, f64)], by_index: bool) -> Result<Html> {
     let name = |name: &str| {
         let shown = String::from_iter(name.chars().take(NAME_CHARACTERS));
         if shown.len() < name.len() { shown + "…" } else { shown }

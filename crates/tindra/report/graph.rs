@@ -2,7 +2,7 @@
 
 use arrow::array::RecordBatch;
 use arrow::util::display::array_value_to_string;
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use super::charts::{Chart, Point, bars};
 use super::{Report, SHOWN, card, figures, number, table};
@@ -30,7 +30,7 @@ fn rows_of(batch: &RecordBatch) -> Result<Vec<Vec<String>>> {
     (0..batch.num_rows()).map(|row| batch.columns().iter().map(|column| cell(column, row)).collect()).collect()
 }
 
-fn top(title: &str, rows: &DataFrame, [name, value]: [&str; 2]) -> Result<Markup> {
+fn top(title: &str, rows: &DataFrame, [name, value]: [&str; 2]) -> Result<Html> {
     let rows = rows.select([col(name).alias("name"), col(value).alias("value")])?.drop_nulls()?;
     let rows = rows.sort([col("value").desc(), col("name")])?.limit(SHOWN)?.cache();
     Ok(card(

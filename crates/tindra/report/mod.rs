@@ -12,7 +12,7 @@ use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{DOCTYPE, Html, html};
 
 use crate::ml::{PipelineModel, Transformer};
 use crate::{DataFrame, Error, Result, atomic};
@@ -40,7 +40,7 @@ const SHOWN: usize = 20;
 #[must_use]
 pub struct Report {
     title: String,
-    sections: Vec<Markup>,
+    sections: Vec<Html>,
 }
 
 /// Any other model as a pipeline of that one stage.
@@ -61,16 +61,16 @@ fn number(value: f64) -> String {
     }
 }
 
-fn card(title: &str, content: Markup) -> Markup {
+fn card(title: &str, content: Html) -> Html {
     html! { figure { figcaption { (title) } (content) } }
 }
 
 /// Single figures, each under its name.
-fn figures<N: Display>(all: impl IntoIterator<Item = (N, String)>) -> Markup {
+fn figures<N: Display>(all: impl IntoIterator<Item = (N, String)>) -> Html {
     html! { dl { @for (name, value) in all { div { dt { (name) } dd { (value) } } } } }
 }
 
-fn table<N: Display>(names: impl IntoIterator<Item = N>, rows: impl IntoIterator<Item = Vec<String>>) -> Markup {
+fn table<N: Display>(names: impl IntoIterator<Item = N>, rows: impl IntoIterator<Item = Vec<String>>) -> Html {
     html! {
         table {
             tr { @for name in names { th { (name) } } }
@@ -85,7 +85,7 @@ impl Report {
         Self { title: title.into(), sections: vec![] }
     }
 
-    fn section(mut self, title: &str, lead: Markup, cards: Vec<Markup>) -> Self {
+    fn section(mut self, title: &str, lead: Html, cards: Vec<Html>) -> Self {
         self.sections.push(html! { section { h2 { (title) } (lead) .cards { @for card in cards { (card) } } } });
         self
     }
@@ -110,7 +110,7 @@ impl Report {
                     meta name="viewport" content="width=device-width, initial-scale=1";
                     meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
                     title { (self.title) }
-                    style { (PreEscaped(include_str!("page.css"))) }
+                    style { (Html::from_already_escaped_const(include_str!("page.css"))) }
                 }
                 body { h1 { (self.title) } @for section in &self.sections { (section) } }
             }

@@ -1,6 +1,6 @@
 //! What a model's stages learnt.
 
-use maud::{Markup, html};
+use maud::{Html, html};
 use serde_json::Value;
 
 use super::charts::{Chart, bars};
@@ -26,7 +26,7 @@ fn text(value: &Value) -> String {
 }
 
 /// The features with the largest values, by name.
-fn largest(title: &str, names: Option<&Value>, values: &Value) -> Result<Markup> {
+fn largest(title: &str, names: Option<&Value>, values: &Value) -> Result<Html> {
     let name = |index: usize| names.and_then(|names| names.get(index)).map_or_else(|| format!("feature {index}"), text);
     let mut all: Vec<(usize, f64)> = numbers(values).into_iter().enumerate().collect();
     all.sort_by(|a, b| b.1.abs().total_cmp(&a.1.abs()));
@@ -37,7 +37,7 @@ fn largest(title: &str, names: Option<&Value>, values: &Value) -> Result<Markup>
     ))
 }
 
-fn search(learnt: &ParamMap, larger_is_first: bool) -> Option<Markup> {
+fn search(learnt: &ParamMap, larger_is_first: bool) -> Option<Html> {
     let (candidates, best) = (learnt.get("candidates")?.as_array()?, learnt.get("best_params")?.as_object()?);
     let mut ranked: Vec<(&Value, f64)> = candidates.iter().zip(numbers(learnt.get("avg_metrics")?)).collect();
     let order = |score: f64| {
@@ -59,7 +59,7 @@ fn search(learnt: &ParamMap, larger_is_first: bool) -> Option<Markup> {
     ))
 }
 
-fn cards(stage: &dyn Transformer) -> Result<Vec<Markup>> {
+fn cards(stage: &dyn Transformer) -> Result<Vec<Html>> {
     let (learnt, mut cards) = (stage.attributes(), vec![]);
     let names = learnt.get("feature_names");
     for (name, value) in &learnt {

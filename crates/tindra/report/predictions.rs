@@ -1,6 +1,6 @@
 //! How a model did on some rows.
 
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use super::charts::{Chart, Point};
 use super::{Report, SHOWN, card, figures, number};
@@ -32,7 +32,7 @@ fn numbers(frame: &DataFrame, name: &str) -> Result<Vec<f64>> {
     Ok(frame.values::<Option<f64>>(name)?.into_iter().map(|value| value.unwrap_or(f64::NAN)).collect())
 }
 
-fn confusion(matrix: &ConfusionMatrix) -> Markup {
+fn confusion(matrix: &ConfusionMatrix) -> Html {
     let ConfusionMatrix { classes, counts, .. } = matrix;
     let mut shown = Vec::from_iter(0..classes.len());
     shown.sort_by(|&a, &b| counts.row(b).sum().total_cmp(&counts.row(a).sum()));
@@ -62,7 +62,7 @@ fn confusion(matrix: &ConfusionMatrix) -> Markup {
     )
 }
 
-fn classification(model: &PipelineModel, rows: &DataFrame, metrics: &mut Vec<(&str, f64)>) -> Result<Vec<Markup>> {
+fn classification(model: &PipelineModel, rows: &DataFrame, metrics: &mut Vec<(&str, f64)>) -> Result<Vec<Html>> {
     let learnt = model.predictor().map(|(stage, _)| stage.attributes()).unwrap_or_default();
     let (classes, mut cards) = (learnt.get("num_classes").and_then(|count| count.as_u64()).unwrap_or(2), vec![]);
     let curves = [
@@ -91,7 +91,7 @@ fn classification(model: &PipelineModel, rows: &DataFrame, metrics: &mut Vec<(&s
     Ok(cards)
 }
 
-fn regression(model: &PipelineModel, rows: &DataFrame, count: usize) -> Result<Vec<Markup>> {
+fn regression(model: &PipelineModel, rows: &DataFrame, count: usize) -> Result<Vec<Html>> {
     let RegressionEvaluator { label_col, prediction_col, .. } = model.on_own_columns(RegressionEvaluator::rmse())?;
     let (rows, note) = some_rows(&rows.select([&label_col, &prediction_col])?, count)?;
     let pairs = numbers(&rows, &prediction_col)?.into_iter().zip(numbers(&rows, &label_col)?);
@@ -129,7 +129,7 @@ fn regression(model: &PipelineModel, rows: &DataFrame, count: usize) -> Result<V
     ])
 }
 
-fn clustering(model: &PipelineModel, rows: &DataFrame, count: usize) -> Result<Vec<Markup>> {
+fn clustering(model: &PipelineModel, rows: &DataFrame, count: usize) -> Result<Vec<Html>> {
     let ClusteringEvaluator { features_col, prediction_col, .. } =
         model.on_own_columns(ClusteringEvaluator::silhouette())?;
     let (rows, note) =
