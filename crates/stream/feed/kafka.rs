@@ -6,9 +6,10 @@ use std::time::{Duration, Instant};
 
 use arrow::array::{ArrayRef, BinaryArray, Int32Array, Int64Array, StringArray, TimestampMillisecondArray};
 use arrow::datatypes::{DataType, Field, Schema, TimeUnit};
-use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::client::DefaultClientContext;
+use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
-use rdkafka::{Message, Offset, TopicPartitionList};
+use rdkafka::{ClientContext, Message, Offset, TopicPartitionList};
 use serde_json::{Value, json};
 use tindra_core::connect::{Records, conform};
 use tindra_model::{Error, Result, storage};
@@ -43,10 +44,23 @@ struct Envelope {
     time: Option<i64>,
 }
 
+/// Logs errors as librdkafka does, but not the end of a partition, which is none.
+struct Quiet;
+
+impl ClientContext for Quiet {
+    fn error(&self, error: KafkaError, reason: &str) {
+        if error.rdkafka_error_code() != Some(RDKafkaErrorCode::PartitionEOF) {
+            DefaultClientContext.error(error, reason);
+        }
+    }
+}
+
+impl ConsumerContext for Quiet {}
+
 pub struct Topic {
     stream: Arc<Unbounded>,
     name: String,
-    consumer: BaseConsumer,
+    consumer: BaseConsumer<Quiet>,
     next: Offsets,
     ends: Option<Offsets>,
     /// When the consumer was sent to `next`, unless it has moved on from there.
@@ -59,7 +73,7 @@ impl Topic {
         let defaults = [("group.id", "tindra"), ("fetch.wait.max.ms", "100"), ("fetch.queue.backoff.ms", "10")];
         let fixed = [("enable.auto.commit", "false"), ("enable.partition.eof", "true"), ("auto.offset.reset", "error")];
         let (name, config) = locate(&stream.path, &defaults, &fixed)?;
-        let consumer = config.create().map_err(|error| explain(&stream.path, error))?;
+        let consumer = config.create_with_context(Quiet).map_err(|error| explain(&stream.path, error))?;
         Ok(Self { stream, name, consumer, next: Offsets::new(), ends: None, assigned: None, heard: Instant::now() })
     }
 

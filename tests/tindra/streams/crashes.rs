@@ -92,11 +92,21 @@ fn kills_leave_a_delta_table_with_exactly_the_batch_output() {
 #[test]
 #[cfg(feature = "kafka")]
 fn kills_lose_and_repeat_no_message_of_a_topic() {
-    let (folder, brokers) = (many_files(), tindra::stream::rdkafka::mocking::MockCluster::new(1).unwrap());
-    brokers.create_topic("events", 3, 1).unwrap();
-    let url = format!("kafka://{}/events", brokers.bootstrap_servers());
+    kafka::with_mock(check_kills_on_a_topic);
+}
+
+#[test]
+#[cfg(feature = "kafka")]
+#[ignore = "needs tansu"]
+fn tansu_has_no_message_lost_or_repeated_by_kills() {
+    kafka::with_tansu(check_kills_on_a_topic);
+}
+
+#[cfg(feature = "kafka")]
+fn check_kills_on_a_topic(url: &str) {
+    let folder = many_files();
     let rows = session().read().load(folder.path("in")).unwrap();
-    kafka::produce(&rows.with_column("key", col("amount")).unwrap(), &url);
+    kafka::produce(&rows.with_column("key", col("amount")).unwrap(), url);
     let flags = format!("--data {url} --format jsonl --schema user:STRING,amount:BIGINT --max-per-batch 3 --out out");
     run_with_kills(&folder, &flags, "SELECT user, amount FROM stream", 3);
     assert_written(&folder, "out", "SELECT user, amount FROM stream");
