@@ -29,6 +29,17 @@ fn json_arrays_read_as_lines_do() {
 }
 
 #[test]
+fn a_lone_row_group_is_shared_by_two_threads() {
+    let (folder, session) = (Folder::new(), session());
+    for name in ["in/a.parquet", "in/b.parquet"] {
+        session.range(100_001).unwrap().write_parquet(folder.path(name)).unwrap();
+    }
+    let [one, both] = ["in/a.parquet", "in"].map(|name| session.read_parquet(folder.path(name)).unwrap());
+    assert_eq!((one.num_partitions().unwrap(), both.num_partitions().unwrap()), (2, 2));
+    assert_eq!(values::<i64>(&one, "id"), Vec::from_iter(0..100_001));
+}
+
+#[test]
 fn a_long_json_array_is_split_between_records() {
     let records: Vec<String> =
         (0..9_000).map(|row| format!("{{\"n\":{row},\"pad\":\"{}\"}}", "},{".repeat(330))).collect();

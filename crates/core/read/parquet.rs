@@ -34,27 +34,29 @@ struct ParquetFile {
     viewing: OnceLock<ArrowReaderMetadata>,
 }
 
-pub(super) fn open(path: &Path, index: usize) -> Result<(SchemaRef, Vec<Split>)> {
+pub(super) fn open(path: &Path, index: usize, is_alone: bool) -> Result<(SchemaRef, Vec<Split>)> {
     let (snapshot, file) = Snapshot::take(path)?;
     let metadata = ArrowReaderMetadata::load(&file, ArrowReaderOptions::new());
     let metadata = metadata.map_err(|cause| unreadable(path, "Parquet", cause))?;
     Ok((
         metadata.schema().clone(),
-        Arc::new(ParquetFile { snapshot, metadata, viewing: OnceLock::new() }).splits(index),
+        Arc::new(ParquetFile { snapshot, metadata, viewing: OnceLock::new() }).splits(index, is_alone),
     ))
 }
 
 impl ParquetFile {
-    fn splits(self: &Arc<Self>, file: usize) -> Vec<Split> {
+    fn splits(self: &Arc<Self>, file: usize, is_alone: bool) -> Vec<Split> {
         let (mut splits, mut first, mut rows, mut bytes) = (vec![], 0, 0, 0);
         let all = self.metadata.metadata().row_groups();
         for (index, group) in all.iter().enumerate() {
             rows += group.num_rows() as usize;
             bytes += group.total_byte_size() as usize;
             if rows >= PARTITION_ROWS / 2 || bytes >= SLICE_BYTES / 2 || index + 1 == all.len() {
+                // Slices may decode the same pages, which is worth it only if there would be one partition in all.
+                let is_halved = is_alone && first == 0 && index + 1 == all.len() && rows >= PARTITION_ROWS / 2;
                 let slices = (rows / PARTITION_ROWS / 2)
                     .max(((bytes + SLICE_BYTES / 2) / SLICE_BYTES).min(rows / BATCH_ROWS))
-                    .max(1);
+                    .max(1 + usize::from(is_halved));
                 for slice in 0..slices {
                     let Range { start, end } = run_of(rows, slices, slice);
                     let (reader, surveyor) = (self.clone(), self.clone());

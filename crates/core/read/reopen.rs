@@ -32,7 +32,7 @@ impl Recipe for Reopen {
             Split::new(file, 0, move |wanted: &Schema| {
                 let (path, stamp) = &files[file];
                 let open = || match storage::stamp(path) {
-                    Ok(found) if found == *stamp => Ok(tables::open_one(format, path, file)?.1.into()),
+                    Ok(found) if found == *stamp => Ok(tables::open_one(format, path, file, files.len())?.1.into()),
                     Ok(_) => Err(changed(path)),
                     Err(error) => Err(error.context("an executor must reach each file by the driver's path")),
                 };

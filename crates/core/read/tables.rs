@@ -17,13 +17,13 @@ use crate::engine::{Engine, guard};
 /// About how many bytes of a file make a partition, where the file does not say.
 pub(super) const SPLIT_BYTES: u64 = 16 << 20;
 
-/// Opens the file with this index: its schema and its partitions.
-pub(super) fn open_one(format: Format, path: &Path, index: usize) -> Result<(SchemaRef, Vec<Split>)> {
+/// Opens the file with this index, of `count`: its schema and its partitions.
+pub(super) fn open_one(format: Format, path: &Path, index: usize, count: usize) -> Result<(SchemaRef, Vec<Split>)> {
     guard(format_args!("{} is damaged: its decoder", path.display()), || match format {
         Format::Arrow => ipc::open(path, index),
         Format::Avro => avro::open(path, index),
         Format::Orc => orc::open(path, index),
-        _ => parquet::open(path, index),
+        _ => parquet::open(path, index, count == 1),
     })
 }
 
@@ -39,7 +39,8 @@ pub(super) fn projection(file: &Schema, wanted: &Schema) -> Vec<usize> {
 
 /// Opens each file, and matches their columns by name.
 pub(super) fn open(engine: &Engine, paths: &[PathBuf], format: Format) -> Result<Contents> {
-    let files = engine.map_ordered(paths.iter().enumerate(), |(index, path)| open_one(format, path, index))?;
+    let files =
+        engine.map_ordered(paths.iter().enumerate(), |(index, path)| open_one(format, path, index, paths.len()))?;
     let (mut fields, mut splits) = (IndexMap::<String, Field>::new(), vec![]);
     for (path, (schema, of_file)) in paths.iter().zip(files) {
         let mut names = HashSet::new();
