@@ -103,10 +103,10 @@ fn tansu_has_no_message_lost_or_repeated_by_kills() {
 }
 
 #[cfg(feature = "kafka")]
-fn check_kills_on_a_topic(url: &str) {
+fn check_kills_on_a_topic(url: &str, sink: &str) {
     let folder = many_files();
     let rows = session().read().load(folder.path("in")).unwrap();
-    kafka::produce(&rows.with_column("key", col("amount")).unwrap(), url);
+    kafka::produce(&rows.with_column("key", col("amount")).unwrap(), sink);
     let flags = format!("--data {url} --format jsonl --schema user:STRING,amount:BIGINT --max-per-batch 3 --out out");
     run_with_kills(&folder, &flags, "SELECT user, amount FROM stream", 3);
     assert_written(&folder, "out", "SELECT user, amount FROM stream");
